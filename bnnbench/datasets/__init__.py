@@ -1,0 +1,1 @@
+"""Public data sets: where they come from, their standard splits, and synthetic ones."""

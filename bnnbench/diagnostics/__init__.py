@@ -1,0 +1,1 @@
+"""How far to trust a fit: convergence, leave-one-out and scores. The way into ArviZ, which is imported late."""

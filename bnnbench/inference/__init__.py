@@ -1,0 +1,1 @@
+"""The methods of fitting: a file each, behind the one protocol in protocol.py."""

@@ -1,0 +1,1 @@
+"""What every layer shares: errors, files, the cache, worker processes and progress bars."""

@@ -1,0 +1,1 @@
+"""CmdStan: the toolchain, the build cache, runs and their output. Only this package imports cmdstanpy."""

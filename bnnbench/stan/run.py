@@ -1,0 +1,137 @@
+"""Running CmdStan's methods in a worker, and turning their failures into plain errors."""
+
+import io
+import logging
+import re
+import subprocess
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from threading import get_ident
+from typing import Any
+
+import numpy as np
+import orjson
+
+from bnnbench.runtime.errors import FitError
+from bnnbench.runtime.progress import Advance, ignore_progress
+from bnnbench.runtime.workers import run_in_workers
+from bnnbench.stan.output import Output, read_outputs
+
+
+@dataclass(frozen=True)
+class Call:
+    """One call of a `CmdStanModel` method. Its output goes to a folder of its own."""
+
+    method: str
+    folder: Path
+    arguments: Mapping[str, Any]
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="bnnbench-", ignore_cleanup_errors=True) as name:
+        yield Path(name)
+
+
+def write_json(path: Path, values: Mapping[str, Any]) -> str:
+    """Write Stan data or starting values. orjson is many times faster at arrays than cmdstanpy."""
+    path.write_bytes(orjson.dumps(values, default=np.ndarray.tolist, option=orjson.OPT_SERIALIZE_NUMPY))
+    return str(path)
+
+
+def run_calls(
+    executable: Path,
+    calls: Sequence[Call],
+    scratch: Path,
+    n_jobs: int = 1,
+    advance: Advance = ignore_progress,
+    deadline: float | None = None,
+) -> bool:
+    """Make the calls, `n_jobs` at a time. False if the deadline stopped them first."""
+    task = partial(_make_calls, executable, calls, n_jobs)
+    try:
+        run_in_workers([task], advance=advance, deadline=deadline, scratch=[scratch])
+    except TimeoutError:
+        return False
+    return True
+
+
+def generate(executable: Path, data: Mapping[str, Any], parameters: Output, seed: int) -> Output:
+    """The program's generated quantities for each row of parameter values."""
+    with scratch_folder() as scratch:
+        draws, results = scratch / "draws.csv", scratch / "results"
+        np.savetxt(draws, parameters.values, "%.17g", ",", header=",".join(parameters.columns), comments="")
+        results.mkdir()
+        # cmdstanpy would insist on the files of a whole fit, which a model does not keep.
+        command = [
+            str(executable),
+            *("generate_quantities", f"fitted_params={draws}"),
+            *("data", f"file={write_json(scratch / 'data.json', data)}"),
+            *("random", f"seed={seed % 2**31}"),
+            *("output", f"file={results / 'generated.csv'}", "sig_figs=12"),
+        ]
+        run_in_workers([partial(_run_command, command)], scratch=[scratch])
+        return read_outputs(results)[0]
+
+
+def _run_command(command: list[str], advance: Advance) -> None:
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode or "Exception" in done.stdout + done.stderr:
+        raise FitError(f"The program's generated quantities failed:\n{(done.stdout + done.stderr)[-600:]}")
+
+
+def open_fit(folder: Path) -> Any:
+    """The cmdstanpy fit whose files are in `folder`."""
+    from cmdstanpy import from_output_files
+
+    return from_output_files(folder)
+
+
+class _IterationCounter(io.StringIO):
+    """Stands in for the console, and counts the iterations that CmdStan reports there."""
+
+    # "Iteration: 12 / 400" from NUTS; a table row that starts with the count from the others.
+    _LINE = re.compile(r"(Chain \[\d+\] )?(?:Iteration:\s*(\d+)|\s*(\d+)\s+-?\d)")
+
+    def __init__(self, advance: Advance) -> None:
+        super().__init__()
+        self._advance = advance
+        self._reached: dict[object, int] = {}
+
+    def write(self, text: str) -> int:
+        if found := self._LINE.match(text):
+            source, iteration = (found[1], get_ident()), int(found[2] or found[3])
+            before = self._reached.get(source, 0)
+            self._advance(iteration - before if iteration >= before else iteration)
+            self._reached[source] = iteration
+        return len(text)
+
+
+def _make_calls(executable: Path, calls: Sequence[Call], n_jobs: int, advance: Advance) -> None:
+    from cmdstanpy import CmdStanModel
+
+    logging.getLogger("cmdstanpy").disabled = True
+    model = CmdStanModel(exe_file=executable)
+
+    def make(call: Call) -> None:
+        call.folder.mkdir(parents=True, exist_ok=True)
+        try:
+            getattr(model, call.method)(**call.arguments, output_dir=str(call.folder), show_console=True)
+        except (RuntimeError, ValueError) as error:
+            raise FitError(_explain(call, error)) from None
+
+    with redirect_stdout(_IterationCounter(advance)), ThreadPoolExecutor(n_jobs) as threads:
+        list(threads.map(make, calls))
+
+
+def _explain(call: Call, error: Exception) -> str:
+    if killed := re.search(r"retcodes=\[[^\]]*-(\d+)", str(error)):
+        return f"A CmdStan chain was killed by signal {killed[1]}, perhaps for lack of memory or disk space."
+    consoles = [path.read_text().strip().splitlines() for path in sorted(call.folder.glob("*stdout*"))]
+    last_words = "\n".join(consoles[0][-4:]) if consoles else ""
+    return f"CmdStan's {call.method} failed or was killed. {str(error)[:600]}\nIt last said:\n{last_words}"
