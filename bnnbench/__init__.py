@@ -33,7 +33,10 @@ _HOMES = {
     "compare": "comparison.compare",
     "compile_model": "stan.build",
     "svgd": "inference.stein",
-    **{name: f"inference.{name.lower()}" for name in "NUTS MCLMC SGHMC SVGD ADVI Pathfinder Laplace LBFGS".split()},
+    **{
+        name: f"inference.{name.lower()}"
+        for name in ["NUTS", "MCLMC", "SGHMC", "SVGD", "ADVI", "Pathfinder", "Laplace", "LBFGS"]
+    },
     **dict.fromkeys(["FitError", "ToolchainError", "FitWarning", "ExtrapolationWarning"], "runtime.errors"),
 }
 __all__ = list(_HOMES)

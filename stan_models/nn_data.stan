@@ -13,9 +13,10 @@ int<lower=1, upper=3> activation;     // 1 logistic, 2 tanh, 3 relu
 int<lower=1, upper=3> prior;          // 1 standard, 2 gamma, 3 hierarchical
 int<lower=0, upper=1> ordered_biases;
 
-// A joint mode over weights and scales is the zero network, so optimisers hold the scales
-// at 1 (the gamma prior's too) and samplers learn them.
-int<lower=0, upper=1> learn_scales;
+// Either nothing, or a value for every log scale at which to hold it. Optimisers need this,
+// since a joint mode over weights and scales is the zero network.
+int<lower=0> n_held_scales;
+array[n_held_scales] real held_log_scales;
 
 // Either nothing, or the unit that each entry of `weights` is measured in. ADVI starts every
 // sd at 1 and L-BFGS steps alike in all directions, so rough posterior sds help them both.

@@ -14,8 +14,8 @@ data {
   int<lower=1, upper=3> noise;        // 1 constant, 2 varying (needs two outputs), 3 student
   real<lower=0> sigma_floor;          // added to sigma, so that repeated rows cannot collapse it
   // Either nothing, or values at which to hold log_noise: a mode can drive sigma to zero.
-  int<lower=0, upper=2> n_held;
-  array[n_held] real held_log_noise;
+  int<lower=0, upper=2> n_held_noise;
+  array[n_held_noise] real held_log_noise;
 }
 transformed data {
   #include nn_transformed_data.stan
@@ -24,11 +24,11 @@ transformed data {
 parameters {
   #include nn_parameters.stan
   // log(sigma - sigma_floor), then log(bend) if varying or log(degrees of freedom - 2) if student
-  array[n_noise - n_held] real<multiplier=log_unit> log_noise_free;
+  array[n_noise - n_held_noise] real<multiplier=log_unit> log_noises;
 }
 model {
   #include nn_unpack.stan
-  array[n_noise] real log_noise = n_held ? held_log_noise : log_noise_free;
+  array[n_noise] real log_noise = n_held_noise ? held_log_noise : log_noises;
   real excess = exp(log_noise[1]);
   matrix[N, n_outputs] outputs = nn_predict(x1, w, log_scale, sizes, activation, prior);
   vector[N] residual = y - outputs[ : , 1];
@@ -60,7 +60,7 @@ generated quantities {
   vector[N_test] mean_test;
   vector[N_test] y_test;
   {
-    array[n_noise] real log_noise = n_held ? held_log_noise : log_noise_free;
+    array[n_noise] real log_noise = n_held_noise ? held_log_noise : log_noises;
     sigma = sigma_floor + exp(log_noise[1]);
     if (N_test > 0) {
       #include nn_unpack.stan

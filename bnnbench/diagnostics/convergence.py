@@ -103,7 +103,9 @@ def assess(posterior: Posterior, parameters: dict[str, np.ndarray], watched: Wat
     divergences = None if posterior.divergent is None else int(posterior.divergent.sum())
     if draws < _FEWEST_DRAWS:
         verdict = NOT_CONVERGED if posterior.kind == "exact" else APPROXIMATE
-        return Convergence(verdict, "There are too few draws to judge.", "Take more.", method, posterior.remarks, divergences)
+        return Convergence(
+            verdict, "There are too few draws to judge.", "Take more.", method, posterior.remarks, divergences
+        )
 
     weights, names, n_weights = _some_weights(parameters)
     groups = {"predictions": (watched.prediction, list(watched.rows))}
@@ -111,10 +113,16 @@ def assess(posterior: Posterior, parameters: dict[str, np.ndarray], watched: Wat
         if values is not None:
             groups[group] = (values[..., None], [group])
     groups["weights"] = (weights, names)
-    quantities = pd.concat({group: _measure(*pair) for group, pair in groups.items()})
+    quantities = pd.concat({group: measure_chains(*pair) for group, pair in groups.items()})
     table = pd.DataFrame(
         {
-            group: [len(own), own["R-hat"].max(), own["R-hat"].median(), own["bulk ESS"].min(), own["tail ESS"].min()]
+            group: [
+                len(own),
+                own["R-hat"].max(),
+                own["R-hat"].median(),
+                own["bulk ESS"].min(),
+                own["tail ESS"].min(),
+            ]
             for group, own in quantities.groupby(level=0, sort=False)
         },
         index=_COLUMNS,
@@ -125,7 +133,9 @@ def assess(posterior: Posterior, parameters: dict[str, np.ndarray], watched: Wat
         f"{len(names):,} of the {n_weights:,} parameters."
     )
     verdict, meaning, advice = _judge(posterior, table, within, divergences or 0)
-    return Convergence(verdict, meaning, advice, method, posterior.remarks, divergences, checked, table, quantities, within)
+    return Convergence(
+        verdict, meaning, advice, method, posterior.remarks, divergences, checked, table, quantities, within
+    )
 
 
 _WITHOUT_CHAINS = {
@@ -147,7 +157,9 @@ def _judge(posterior: Posterior, table: pd.DataFrame, within: pd.Series, diverge
     visible = table[table.index.isin(["predictions", "noise"])]
     agree = (visible["max R-hat"] <= LOOSE_R_HAT).all() and (visible["min bulk ESS"] >= LOOSE_ESS).all()
     if posterior.kind == "biased":
-        state = "agree on the predictions" if agree and chains > 1 else "act as an ensemble, not as one well-mixed sample"
+        state = (
+            "agree on the predictions" if agree and chains > 1 else "act as an ensemble, not as one well-mixed sample"
+        )
         meaning = f"This sampler is biased by its step size, so R-hat cannot vouch for it. Its chains {state}."
         return APPROXIMATE, meaning, "Check coverage on held-out rows; for exact draws, use method='nuts'."
     if chains == 1:
@@ -157,19 +169,31 @@ def _judge(posterior: Posterior, table: pd.DataFrame, within: pd.Series, diverge
         return NOT_CONVERGED, meaning, "Raise the acceptance rate, as in NUTS(target_accept=0.95)."
     is_strict = (table["max R-hat"] <= STRICT_R_HAT) & (table[_COLUMNS[3:]] >= STRICT_ESS).all(axis=1)
     if is_strict.all() and not divergences:
-        return CONVERGED, "The chains agree on everything that was checked.", "Check the model against held-out rows."
+        return (
+            CONVERGED,
+            "The chains agree on everything that was checked.",
+            "Check the model against held-out rows.",
+        )
     if agree:
         meaning = (
             "The chains agree on the predictions, but not everything passes the strict test. That is normal "
             "for a network, where many sets of weights give one function."
         )
-        return PREDICTIONS_AGREE, meaning, "Use the predictions; take more draws before reading single weights."
+        return (
+            PREDICTIONS_AGREE,
+            meaning,
+            "Use the predictions; take more draws before reading single weights.",
+        )
     check = "Use the fit as an ensemble, and check its calibration on held-out rows."
     if within.max() <= LOOSE_R_HAT and table.loc["predictions", "median R-hat"] > 2 * LOOSE_R_HAT - 1:
         meaning = "Each chain is steady, but they sit in different modes and predict differently."
         return NOT_CONVERGED, meaning, f"{check} More chains will help more than longer ones."
     meaning = "The chains have not mixed enough to agree on the predictions."
-    return NOT_CONVERGED, meaning, f"{check} More draws, a larger max_depth or a smaller network may converge."
+    return (
+        NOT_CONVERGED,
+        meaning,
+        f"{check} More draws, a larger max_depth or a smaller network may converge.",
+    )
 
 
 def _some_weights(parameters: dict[str, np.ndarray]) -> tuple[np.ndarray, list[str], int]:
@@ -186,7 +210,8 @@ def _some_weights(parameters: dict[str, np.ndarray]) -> tuple[np.ndarray, list[s
     return np.stack(columns, axis=2), names, sum(sizes)
 
 
-def _measure(values: np.ndarray, names: list[Any]) -> pd.DataFrame:
+def measure_chains(values: np.ndarray, names: list[Any] | None = None) -> pd.DataFrame:
+    """R-hat and effective sample sizes of (chain, draw, quantity) values."""
     from arviz_stats.base import array_stats
 
     values, axes = values.astype(float), {"chain_axis": 0, "draw_axis": 1}

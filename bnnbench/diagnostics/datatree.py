@@ -26,7 +26,8 @@ def make_datatree(
     from arviz_base import from_dict
 
     variables = {**parameters, "prediction": watched.prediction}
-    dims, coords = {"prediction": ["row"]}, {"row": watched.rows, "feature": features}
+    dims = {"prediction": ["row"]}
+    coords: dict[str, Any] = {"row": watched.rows, "feature": features}
     if watched.sigma is not None:
         variables["sigma"] = watched.sigma
     if "coef" in variables and variables["coef"].shape[-1] == len(features):

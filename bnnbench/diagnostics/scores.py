@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 LEVEL = 0.95
 _SMALLEST_PROBABILITY = 1e-15
@@ -14,12 +15,18 @@ def crps(draws: np.ndarray, y: np.ndarray) -> np.ndarray:
     return np.abs(draws - y).mean(axis=0) - ranks @ np.sort(draws - y, axis=0)
 
 
+def normal_crps(mean: np.ndarray, sigma: float, y: np.ndarray) -> np.ndarray:
+    z = (y - mean) / sigma
+    return sigma * (z * (2 * special.ndtr(z) - 1) + np.sqrt(2 / np.pi) * np.exp(-z * z / 2) - np.pi**-0.5)
+
+
 def number_scores(
     y: np.ndarray, mean: np.ndarray, log_density: np.ndarray, interval: np.ndarray, row_crps: np.ndarray
 ) -> pd.DataFrame:
     low, high = interval.T
     return pd.DataFrame(
         {
+            "prediction": mean,
             "squared_error": (y - mean) ** 2,
             "log_likelihood": log_density,
             "crps": row_crps,
@@ -49,10 +56,11 @@ def reliability(by_row: pd.DataFrame, bins: int = 10) -> pd.DataFrame:
 
 def summarise(by_row: pd.DataFrame) -> dict[str, float]:
     """The mean of each score, with RMSE for the squared error and calibration error for the confidence."""
-    means = {str(name): float(value) for name, value in by_row.mean().items()}
+    means = {str(name): float(value) for name, value in by_row.mean().items() if name != "prediction"}
     if "squared_error" in means:
         return {"rmse": means.pop("squared_error") ** 0.5, **means}
-    del means["confidence"]
+    if np.isnan(means.pop("confidence")):
+        return {**means, "calibration_error": np.nan}
     bins = reliability(by_row)
     gap = np.average((bins["accuracy"] - bins["confidence"]).abs(), weights=bins["rows"])
     return {**means, "calibration_error": float(gap)}

@@ -15,9 +15,10 @@ MOST_WEIGHTS, MOST_LAYERS = 5_000_000, 16
 
 
 def default_hidden(n_rows: int) -> tuple[int, ...]:
-    """More rows can support more units."""
-    width = 16 if n_rows < 2000 else 32 if n_rows < 50_000 else 64
-    return (width, width)
+    """More rows can support more layers and units."""
+    if n_rows < 2000:
+        return (16,) if n_rows < 100 else (16, 16)
+    return (32, 32, 32) if n_rows < 20_000 else (64, 64, 64)
 
 
 def hidden_widths(hidden: int | Sequence[int] | str, n_rows: int) -> tuple[int, ...]:
@@ -32,7 +33,12 @@ def hidden_widths(hidden: int | Sequence[int] | str, n_rows: int) -> tuple[int, 
 
 
 def make_network(
-    n_inputs: int, hidden: tuple[int, ...], likelihood: Likelihood, activation: str, prior: str, ordered_biases: bool
+    n_inputs: int,
+    hidden: tuple[int, ...],
+    likelihood: Likelihood,
+    activation: str,
+    prior: str,
+    ordered_biases: bool,
 ) -> Network:
     check_choice("activation", activation, ACTIVATIONS)
     check_choice("prior", prior, PRIORS)

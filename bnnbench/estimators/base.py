@@ -17,7 +17,13 @@ from bnnbench.diagnostics.scores import summarise
 from bnnbench.estimators.fitting import Fitting, PathLike, RandomState, Rows, draw_seed
 from bnnbench.model.posterior import Posterior
 from bnnbench.model.predictive import log_mean_exp
-from bnnbench.runtime.errors import ExtrapolationWarning, FitWarning, check_choice, check_count, check_positive
+from bnnbench.runtime.errors import (
+    ExtrapolationWarning,
+    FitWarning,
+    check_choice,
+    check_count,
+    check_positive,
+)
 from bnnbench.runtime.workers import count_jobs
 from bnnbench.stan.run import open_fit
 from bnnbench.tables.encoding import as_frame
@@ -83,7 +89,10 @@ class BayesianEstimator(Fitting):
         that use its networks again.
         """
         check_choice("kind", kind, KINDS)
-        seed, available = draw_seed(random_state), len(self.posterior_.flat)
+        return self._sample(X, draw_seed(random_state), kind, draws, warn=True)
+
+    def _sample(self, X: Any, seed: int, kind: str, draws: int | None, warn: bool) -> np.ndarray:
+        available = len(self.posterior_.flat)
         draws = available if draws is None else draws
         check_count("draws", draws)
         rounds = -(-draws // available)
@@ -91,10 +100,12 @@ class BayesianEstimator(Fitting):
 
         def sample(mixture: Any, rows: slice) -> np.ndarray:
             random = np.random.default_rng([seed, rows.start])
-            values = [self._functions(mixture) if kind == "mean" else self._observe(mixture, random) for _ in range(rounds)]
+            values = [
+                self._functions(mixture) if kind == "mean" else self._observe(mixture, random) for _ in range(rounds)
+            ]
             return np.concatenate(values)[chosen].swapaxes(0, 1)
 
-        return self._by_row(X, sample).swapaxes(0, 1)
+        return self._by_row(X, sample, warn).swapaxes(0, 1)
 
     def outside_training(self, X: Any) -> pd.Series:
         """For each row, the columns in which it is far outside the training data, or "".
@@ -160,7 +171,9 @@ class BayesianEstimator(Fitting):
         if reason := datatree.why_not_leave_one_out(self.posterior_, rows.weight):
             raise ValueError(f"Leave-one-out does not apply: {reason}. Cross-validate with compare() instead.")
         if len(rows.y) != self.posterior_.facts["rows"]:
-            raise ValueError(f"Leave-one-out needs the {self.posterior_.facts['rows']:,} training rows, not {len(rows.y):,}.")
+            raise ValueError(
+                f"Leave-one-out needs the {self.posterior_.facts['rows']:,} training rows, not {len(rows.y):,}."
+            )
         return datatree.leave_one_out(self.to_datatree(X, y), rows.y.index.to_numpy())
 
     def explain(self, X: Any = None, y: Any = None) -> "Findings":
@@ -229,7 +242,7 @@ class BayesianEstimator(Fitting):
         return self._rows
 
     def _share_seen(self, rows: Rows, training: Rows) -> float:
-        """The share of these rows that are training rows. A few can be by chance, but not if training repeats itself."""
+        """The share of these rows that are training rows, less the share that chance repeats would explain."""
 
         def hashes(some: Rows) -> pd.Series:
             table = np.column_stack([self._encoding.encode(some.frame)[0], self._target.encode(some.y)])
@@ -241,14 +254,21 @@ class BayesianEstimator(Fitting):
     def _with_draws(self, draws: np.ndarray) -> Self:
         other = copy.copy(self)
         fitted: Any = self._fitted
-        other._fitted, other._conformity = replace(fitted, posterior=replace(fitted.posterior, draws=draws)), np.empty(0)
+        other._fitted, other._conformity = (
+            replace(fitted, posterior=replace(fitted.posterior, draws=draws)),
+            np.empty(0),
+        )
         return other
 
     def _check_interval(self, prob: float, kind: str) -> None:
         check_positive("prob", prob, below=1)
         check_choice("kind", kind, KINDS)
         if self.posterior_.kind == "point":
-            left_out = "It has no width." if kind == "mean" else "It holds only the noise, and does not widen away from the data."
+            left_out = (
+                "It has no width."
+                if kind == "mean"
+                else "It holds only the noise, and does not widen away from the data."
+            )
             message = f"A point estimate's interval leaves out the uncertainty about the function. {left_out}"
             warnings.warn(message, FitWarning, stacklevel=3)
 
@@ -272,8 +292,3 @@ class BayesianEstimator(Fitting):
 
     def _row_scores(self, rows: Rows) -> pd.DataFrame:
         raise NotImplementedError
-
-
-def equal_tails(draws: np.ndarray, prob: float) -> np.ndarray:
-    """The equal-tailed interval over the first axis, as a new last axis."""
-    return np.moveaxis(np.quantile(draws, [(1 - prob) / 2, (1 + prob) / 2], axis=0), 0, -1)

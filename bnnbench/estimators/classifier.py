@@ -11,14 +11,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from bnnbench.diagnostics.scores import class_scores
 from bnnbench.estimators.architecture import hidden_widths, make_network
-from bnnbench.estimators.base import BayesianEstimator, equal_tails
+from bnnbench.estimators.base import BayesianEstimator
 from bnnbench.estimators.fitting import PathLike, RandomState, Rows
 from bnnbench.inference.own_program import Program
 from bnnbench.inference.protocol import Method
 from bnnbench.model.fitted import Fitted
 from bnnbench.model.likelihoods import Classes, TwoClasses
 from bnnbench.model.network import Network, Problem
-from bnnbench.model.predictive import log_mean_exp
+from bnnbench.model.predictive import equal_tails, log_mean_exp
 from bnnbench.runtime.errors import check_positive
 from bnnbench.tables.encoding import ColumnKeys
 from bnnbench.tables.targets import ClassTarget, has_label
@@ -81,7 +81,9 @@ class BayesianClassifier(ClassifierMixin, BayesianEstimator):
         return ClassTarget.learn(rows.y)
 
     def _share_explained(self, fitted: Fitted, problem: Problem) -> float:
-        fit = fitted.map_mixtures(problem.x, lambda mixture, rows: log_mean_exp(mixture.log_likelihood(problem.y[rows])))
+        fit = fitted.map_mixtures(
+            problem.x, lambda mixture, rows: log_mean_exp(mixture.log_likelihood(problem.y[rows]))
+        )
         entropy = special.entr(np.bincount(problem.y) / problem.n_rows).sum()
         return 1 + float(np.concatenate(fit).mean()) / (entropy or np.inf)
 
@@ -104,6 +106,7 @@ class BNNClassifier(BayesianClassifier):
         prior: str = "hierarchical",
         ordered_biases: bool = True,
         method: str | Method = "auto",
+        drop: ColumnKeys | None = None,
         categorical: ColumnKeys | None = None,
         keep: ColumnKeys | None = None,
         scaling: str = "columns",
@@ -133,6 +136,7 @@ class BayesianLogisticRegression(BayesianClassifier):
         *,
         prior: str = "hierarchical",
         method: str | Method = "auto",
+        drop: ColumnKeys | None = None,
         categorical: ColumnKeys | None = None,
         keep: ColumnKeys | None = None,
         scaling: str = "columns",

@@ -24,7 +24,7 @@ from bnnbench.model.network import Network, Problem
 from bnnbench.runtime.errors import FitWarning, check_count, check_positive
 from bnnbench.runtime.workers import count_jobs
 from bnnbench.stan.coordinates import Coordinates
-from bnnbench.tables.encoding import ColumnKeys, Encoding, as_frame
+from bnnbench.tables.encoding import ColumnKeys, Encoding, Overrules, as_frame
 from bnnbench.tables.roles import FREE_TEXT, IDENTIFIER
 from bnnbench.tables.targets import as_column, read_weights
 
@@ -60,6 +60,7 @@ class Fitting(BaseEstimator):
     prior: str
     ordered_biases: bool
     method: str | Method
+    drop: ColumnKeys | None
     categorical: ColumnKeys | None
     keep: ColumnKeys | None
     scaling: str
@@ -77,7 +78,7 @@ class Fitting(BaseEstimator):
 
     def _store(self, arguments: dict[str, Any]) -> None:
         """Keep the constructor's arguments untouched, as scikit-learn requires."""
-        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to a table X (a DataFrame or an array) and its target y.
@@ -102,7 +103,10 @@ class Fitting(BaseEstimator):
         method = choose_method(self.method, problem, own_program=program is not None)
         if self.output_dir is not None:
             Path(self.output_dir).mkdir(parents=True, exist_ok=True)
-            run = replace(run, output_dir=Path(tempfile.mkdtemp(prefix=f"{method.name}-", dir=self.output_dir)).resolve())
+            run = replace(
+                run,
+                output_dir=Path(tempfile.mkdtemp(prefix=f"{method.name}-", dir=self.output_dir)).resolve(),
+            )
 
         fitted: Any
         if program is None:
@@ -110,7 +114,11 @@ class Fitting(BaseEstimator):
         else:
             fitted = fit_program(program, method, problem, run)
         cautions = self._cautions(fitted, problem)
-        facts = {**fitted.posterior.facts, "rows": problem.n_rows, "rows without a target": rows.n_without_target}
+        facts = {
+            **fitted.posterior.facts,
+            "rows": problem.n_rows,
+            "rows without a target": rows.n_without_target,
+        }
         facts["seconds"] = time.time() - began - facts.get("compile seconds", 0)
         notes = (*fitted.posterior.notes, *cautions)
         fitted = replace(fitted, posterior=replace(fitted.posterior, notes=notes, facts=facts))
@@ -119,7 +127,11 @@ class Fitting(BaseEstimator):
         self._fitted, self._encoding, self._target, self._rows = fitted, encoding, target, rows
         self._stan_folder, self._conformity = run.output_dir, np.empty(0)
         self.method_, self.target_name_ = method, str("y" if rows.y.name is None else rows.y.name)
-        for message in (*_set_aside(encoding, rows), *fitted.posterior.remarks[: fitted.posterior.cut_short], *cautions):
+        for message in (
+            *_set_aside(encoding, rows),
+            *fitted.posterior.remarks[: fitted.posterior.cut_short],
+            *cautions,
+        ):
             warnings.warn(message, FitWarning, stacklevel=2)
         return self
 
@@ -150,9 +162,12 @@ class Fitting(BaseEstimator):
 
     def _prepare(self, rows: Rows, program: Program | None) -> tuple[Encoding, Any, Problem]:
         target = self._learn_target(rows, program)
-        encoding = Encoding.learn(rows.frame, rows.weight, self.categorical, self.keep, self.scaling)
+        encoding = Encoding.learn(rows.frame, rows.weight, self._overrules(), self.scaling)
         x, y = encoding.encode(rows.frame)[0], target.encode(rows.y)
         return encoding, target, Problem(self._make_network(x, y, target), x, y, rows.weight)
+
+    def _overrules(self) -> Overrules:
+        return Overrules(self.drop, self.categorical, self.keep)
 
     def _cautions(self, fitted: Fitted, problem: Problem) -> tuple[str, ...]:
         if self._share_explained(fitted, problem.rows(evenly_spaced(problem.n_rows, 1000))) >= 0.02:
@@ -193,7 +208,7 @@ class Fitting(BaseEstimator):
 def _set_aside(encoding: Encoding, rows: Rows) -> list[str]:
     messages = []
     if left := [f"{c.name!r} ({c.role})" for c in encoding.columns if c.role in (IDENTIFIER, FREE_TEXT)]:
-        messages.append(f"Left out: {', '.join(left)}. To use one, name it in `keep` or `categorical`.")
+        messages.append(f"Left out: {', '.join(left)}. To use one, name it in keep or categorical.")
     if rows.n_without_target:
         messages.append(f"Dropped {rows.n_without_target:,} row(s) with no target.")
     return messages

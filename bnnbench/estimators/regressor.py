@@ -10,14 +10,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from bnnbench.diagnostics.scores import LEVEL, crps, number_scores
 from bnnbench.estimators.architecture import hidden_widths, make_network
-from bnnbench.estimators.base import BayesianEstimator, equal_tails
+from bnnbench.estimators.base import BayesianEstimator
 from bnnbench.estimators.fitting import PathLike, RandomState, Rows
 from bnnbench.inference.own_program import FittedProgram, Program
 from bnnbench.inference.protocol import Method
 from bnnbench.model.fitted import Fitted
 from bnnbench.model.likelihoods import NOISES
 from bnnbench.model.network import Network, Problem
-from bnnbench.model.predictive import log_mean_exp
+from bnnbench.model.predictive import equal_tails, log_mean_exp
 from bnnbench.runtime.errors import check_choice
 from bnnbench.tables.encoding import ColumnKeys
 from bnnbench.tables.targets import NumberTarget, read_numbers, resolution_of
@@ -38,7 +38,8 @@ class BNNRegressor(RegressorMixin, BayesianEstimator):
     ordered_biases : whether each layer's biases ascend in every draw.
     target_transform : None, "log" for a positive target, or "logit" for one between 0 and 1.
     method : "auto", a method's name, or its options, such as `NUTS(draws=500)`.
-    categorical, keep : columns to treat as categories, and columns to use that look like identifiers.
+    drop, categorical, keep : columns to leave out, to treat as categories, and to use though they look
+        like identifiers. Give names, or positions from 0.
     scaling : "columns" standardises each; "shared" keeps numeric columns, such as pixels, on one scale.
     random_state : a seed, for a repeatable fit.
     n_jobs : cores to use; all by default. It never changes a result.
@@ -63,6 +64,7 @@ class BNNRegressor(RegressorMixin, BayesianEstimator):
         ordered_biases: bool = True,
         target_transform: str | None = None,
         method: str | Method = "auto",
+        drop: ColumnKeys | None = None,
         categorical: ColumnKeys | None = None,
         keep: ColumnKeys | None = None,
         scaling: str = "columns",
@@ -161,7 +163,9 @@ class BNNRegressor(RegressorMixin, BayesianEstimator):
         # Noise that can single out rows would collapse on repeated values. Rounding bounds it from below.
         floor = _LEAST_SIGMA if self.noise == "constant" else max(_LEAST_SIGMA, resolution_of(y) / 12**0.5)
         hidden = hidden_widths(self.hidden, len(x))
-        return make_network(x.shape[1], hidden, NOISES[self.noise](floor), self.activation, self.prior, self.ordered_biases)
+        return make_network(
+            x.shape[1], hidden, NOISES[self.noise](floor), self.activation, self.prior, self.ordered_biases
+        )
 
     def _share_explained(self, fitted: Fitted, problem: Problem) -> float:
         mean = np.concatenate(fitted.map_mixtures(problem.x, lambda mixture, rows: mixture.centre.mean(axis=0)))

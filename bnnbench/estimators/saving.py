@@ -81,7 +81,15 @@ def load(path: PathLike) -> Any:
                 names = [name for name in archive.namelist() if name.endswith(".npy")]
                 arrays = {name[:-4]: np.lib.format.read_array(archive.open(name), allow_pickle=False) for name in names}
                 return _unpack(header, arrays)
-    except (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError, MemoryError) as error:
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        LookupError,
+        TypeError,
+        ValueError,
+        MemoryError,
+    ) as error:
         raise ValueError(f"{path} is truncated, damaged or not a bnnbench model ({error}).") from error
     raise ValueError(f"{path} is in format {header['format']}, and this bnnbench reads up to {FORMAT}. Upgrade it.")
 
@@ -94,7 +102,12 @@ def _unpack(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> BayesianEs
     shape = header["network"]
     likelihood = LIKELIHOODS[shape["likelihood"][0]](**shape["likelihood"][1])
     network = make_network(
-        shape["n_inputs"], tuple(shape["hidden"]), likelihood, shape["activation"], shape["prior_name"], shape["ordered_biases"]
+        shape["n_inputs"],
+        tuple(shape["hidden"]),
+        likelihood,
+        shape["activation"],
+        shape["prior_name"],
+        shape["ordered_biases"],
     )
     posterior = Posterior(
         arrays["draws"],
@@ -107,7 +120,11 @@ def _unpack(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> BayesianEs
     encoding = Encoding(columns, header["by_name"], arrays["centre"], arrays["scale"], arrays["bound"])
     if posterior.draws.shape[2:] != (network.n_parameters,) or len(encoding.feature_names) != network.n_inputs:
         raise ValueError("its draws do not match its network")
-    model._fitted, model._encoding, model._target = FittedNetwork(network, posterior), encoding, _unpack_target(header["target"])
+    model._fitted, model._encoding, model._target = (
+        FittedNetwork(network, posterior),
+        encoding,
+        _unpack_target(header["target"]),
+    )
     model._watched = Watched(arrays["watched_rows"], arrays["watched_prediction"], arrays.get("watched_sigma"))
     model._rows, model._stan_folder, model._conformity = None, None, arrays["conformity"]
     model.method_, model.target_name_ = _unpack_method(header["method"]), header["target_name"]
@@ -116,6 +133,8 @@ def _unpack(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> BayesianEs
 
 def _plain(value: Any) -> Any:
     """NumPy's and pandas's values as JSON's."""
+    if not hasattr(value, "tolist") and not isinstance(value, set | range):
+        raise ValueError(f"{value!r} cannot be saved. Use strings or numbers as labels and options.")
     return value.tolist() if hasattr(value, "tolist") else list(value)
 
 
@@ -133,7 +152,8 @@ def _unpack_method(packed: Any) -> Any:
 def _pack_target(target: ClassTarget | NumberTarget) -> dict[str, Any]:
     if isinstance(target, NumberTarget):
         return asdict(target)
-    return {"classes": target.classes.tolist(), "dtype": target.classes.dtype.str}
+    classes = target.classes.astype(str) if target.classes.dtype.kind == "M" else target.classes
+    return {"classes": classes.tolist(), "dtype": target.classes.dtype.str}
 
 
 def _unpack_target(packed: dict[str, Any]) -> ClassTarget | NumberTarget:

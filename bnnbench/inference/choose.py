@@ -32,7 +32,8 @@ def choose_method(method: str | Method, problem: Problem, own_program: bool = Fa
         automatic = "nuts" if own_program else _automatic(problem)
         method = METHODS[automatic if method == "auto" else method]()
     if own_program and isinstance(method, NUTS):  # it starts cold, with no metric
-        method = replace(method, warmup=given(method.warmup, 300), metric=given(method.metric, "diagonal"))
+        cold = {"chains": 4, "warmup": 300, "draws": 250, "metric": "diagonal"}
+        method = replace(method, **{name: given(getattr(method, name), value) for name, value in cold.items()})
     return method.for_problem(problem)
 
 

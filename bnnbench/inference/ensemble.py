@@ -53,7 +53,13 @@ Sampler = Callable[[Engine, Schedule], dict[str, np.ndarray]]
 
 
 def run_chains(
-    sampler: Sampler, problem: Problem, run: Run, label: str, chains: int, steps: int, batch_size: int | None = None
+    sampler: Sampler,
+    problem: Problem,
+    run: Run,
+    label: str,
+    chains: int,
+    steps: int,
+    batch_size: int | None = None,
 ) -> Chains:
     """Run `sampler`, which must pickle, on groups of chains, and join its results."""
     rows = min(batch_size or problem.n_rows, problem.n_rows)
@@ -84,7 +90,8 @@ def group_sizes(problem: Problem, run: Run, chains: int, rows: int, least: int) 
     if run.device != "cpu":
         return [chains]
     wanted = max(least, chains * rows * row_cost(problem.network) // 8_000_000)
-    n_groups = min(chains, 2 ** int(np.log2(wanted)))
+    # Logistic regression's time goes on reading the rows, which a group does once for all its chains.
+    n_groups = min(chains if problem.network.hidden else 2, chains, 2 ** int(np.log2(wanted)))
     return [len(group) for group in np.array_split(np.arange(chains), n_groups)]
 
 

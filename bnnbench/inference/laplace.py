@@ -1,6 +1,6 @@
 """The Laplace approximation: a normal at the mode, with the curvature there."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -44,12 +44,16 @@ class Laplace(StanMethod):
         return self
 
     def stan_arguments(self, run: Run) -> dict[str, Any]:
-        return {"draws": self.draws, "save_diagnostics": True, "opt_args": optimiser_arguments(self.iterations)}
+        return {
+            "draws": self.draws,
+            "save_diagnostics": True,
+            "opt_args": optimiser_arguments(self.iterations),
+        }
 
     def draws_in(self, call: Call, outputs: list[Output]) -> list[Output]:
         try:
             # CmdStan does not check its own factorisation, and would return nonsense.
-            usable = np.isfinite(np.linalg.cholesky(-read_hessian(call.folder))).all()
+            usable = bool(np.isfinite(np.linalg.cholesky(-read_hessian(call.folder))).all())
         except np.linalg.LinAlgError:
             usable = False
         if not usable:

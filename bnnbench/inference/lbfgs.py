@@ -24,6 +24,11 @@ class LBFGS(StanMethod):
 
     iterations: int | None = None
 
+    @classmethod
+    def fast(cls) -> "LBFGS":
+        """Enough iterations to polish the warm start."""
+        return cls(iterations=150)
+
     def for_problem(self, problem: Problem) -> "LBFGS":
         super().for_problem(problem)
         return replace(self, iterations=given(self.iterations, default_iterations(problem)))

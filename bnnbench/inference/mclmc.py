@@ -9,11 +9,13 @@ import numpy as np
 
 from bnnbench.inference.ensemble import Schedule, run_chains
 from bnnbench.inference.protocol import Method, Run, check_storage, draws_to_keep, given
-from bnnbench.inference.warm_start import T, step_variances, warm_start
+from bnnbench.inference.warm_start import held_scales, step_variances, warm_start
 from bnnbench.model.arrays import Array
 from bnnbench.model.engine import Engine
 from bnnbench.model.network import Problem
 from bnnbench.model.posterior import Posterior
+
+_UNDONE_ABOVE = 1e3  # a step's squared energy error, as a multiple of the target
 
 
 @dataclass(frozen=True)
@@ -34,11 +36,18 @@ class MCLMC(Method):
     warm_start: int = 400
     energy_variance: float | None = None
 
+    @classmethod
+    def fast(cls) -> "MCLMC":
+        """A short run, for a good ensemble in a second or two."""
+        return cls(chains=8, steps=3000, draws=25, warm_start=300, energy_variance=0.01)
+
     def for_problem(self, problem: Problem) -> "MCLMC":
         steps = given(self.steps, int(np.clip(3e11 // problem.gradient_cost // 100 * 100, 1000, 10_000)))
-        draws = given(self.draws, draws_to_keep(problem, 50 if problem.network.hidden else 250, 10) )
+        draws = given(self.draws, draws_to_keep(problem, 50 if problem.network.hidden else 250, 10))
         check_storage(problem, self.chains * draws)
-        variance = given(self.energy_variance, 1e-3 if problem.network.hidden else 5e-4)
+        # The step's bias costs in proportion to the weights a row, so larger tables can afford a bolder one.
+        bold = np.clip(0.01 * (problem.n_rows / problem.network.n_weights) ** 1.5, 1e-3, 0.1)
+        variance = given(self.energy_variance, float(f"{bold:.2g}") if problem.network.hidden else 5e-4)
         return replace(self, steps=steps, draws=draws, energy_variance=variance)
 
     def fit(self, problem: Problem, run: Run) -> Posterior:
@@ -54,11 +63,12 @@ class MCLMC(Method):
     def sample(self, engine: Engine, schedule: Schedule) -> dict[str, np.ndarray]:
         assert self.steps and self.draws and self.energy_variance
         get = engine.arrays.get
-        chains = _Dynamics(engine, warm_start(engine, schedule, self.warm_start))
-        draws, densities, retuned = [], [], 0
+        chains = _Dynamics(engine, warm_start(engine, schedule, self.warm_start, held_scales(engine.network)))
+        draws: list[np.ndarray] = []
+        densities, retuned = [], 0
         for done in schedule.phase(self.steps):
             # Bolder steps at first, to cover ground while the bias does not yet matter.
-            chains.step(self.energy_variance * T.get("bold", 10) ** max(0.0, 1 - 2 * done))
+            chains.step(self.energy_variance * 10 ** max(0.0, 1 - 2 * done))
             if done < 0.45 and int(20 * done) > retuned:
                 retuned = int(20 * done)
                 chains.retune_metric()
@@ -75,6 +85,9 @@ class MCLMC(Method):
 
 class _Dynamics:
     """Chains that move at unit speed in the metric's coordinates, each with its own step size."""
+
+    density: Array
+    _force: Array
 
     def __init__(self, engine: Engine, theta: Array) -> None:
         self._engine, self._arrays, self._xp = engine, engine.arrays, engine.arrays.xp
@@ -100,7 +113,7 @@ class _Dynamics:
         velocity, second_gain = self._turn(velocity, force)
         error = first_gain + second_gain - self._arrays.get(density - self.density)
         ratio = error**2 / (self._dimension * energy_variance)
-        sound = ratio < T.get("undo", 1e3)  # false for NaN too
+        sound = ratio < _UNDONE_ABOVE  # false for NaN too
         if not sound.all():
             keep = column(sound) > 0
             theta, force = xp.where(keep, theta, self.theta), xp.where(keep, force, self._force)
@@ -108,7 +121,7 @@ class _Dynamics:
             density = xp.where(keep[:, 0], density, self.density)
         self.theta, self.density, self._force = theta, density, force
 
-        length = T.get("L", 1) * math.sqrt(self._dimension)
+        length = (2 if self._engine.network.hidden else 1) * math.sqrt(self._dimension)  # that the velocity lasts
         noise = self._arrays.normal(*theta.shape)
         noise *= column(np.sqrt(np.expm1(2 * np.minimum(self.step_size / length, 5)) / self._dimension))
         self._velocity = self._unit(velocity + noise)
@@ -129,7 +142,7 @@ class _Dynamics:
 
     def _adapt(self, ratio: np.ndarray, sound: np.ndarray) -> None:
         """The squared energy error grows as the sixth power of the step: average its coefficient."""
-        ratio = np.where(sound, ratio, T.get("undo", 1e3)) + 1e-8
+        ratio = np.where(sound, ratio, _UNDONE_ABOVE) + 1e-8
         trust = np.exp(-0.5 * (np.log(ratio) / 9) ** 2)  # the law holds best near the target
         self._error_sum = 0.987 * self._error_sum + trust * ratio / self.step_size**6
         self._error_weight = 0.987 * self._error_weight + trust

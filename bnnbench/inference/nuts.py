@@ -1,5 +1,6 @@
 """Stan's No-U-Turn sampler, from starts that the batched engine has already burned in."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
@@ -32,35 +33,49 @@ class NUTS(StanMethod):
     kind = "exact"
     _LEAST: ClassVar[dict[str, int]] = {"burn_in": 2}
 
-    chains: int = 4
+    chains: int | None = None
     warmup: int | None = None
     draws: int | None = None
     max_depth: int | None = None
-    target_accept: float = 0.8
+    target_accept: float | None = None
     metric: str | None = None
     burn_in: int | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_positive("NUTS's target_accept", self.target_accept, below=1)
+        check_positive("NUTS's target_accept", given(self.target_accept, 0.8), below=1)
         check_choice("metric", self.metric, (None, "curvature", "diagonal", "dense"))
+
+    @classmethod
+    def fast(cls) -> "NUTS":
+        """A short run, for good predictions soon. Do not expect it to converge."""
+        return cls(chains=4, warmup=15, draws=40, max_depth=7, metric="curvature", burn_in=5000)
 
     def for_problem(self, problem: Problem) -> "NUTS":
         super().for_problem(problem)
         defaults: dict[str, Any]
         if problem.network.hidden:
-            defaults = {"warmup": 50, "draws": 200, "max_depth": 8, "metric": "curvature", "burn_in": 2000}
+            defaults = {"chains": 8, "warmup": 30, "draws": 100, "max_depth": 8, "metric": "curvature", "burn_in": 4000}
         else:
-            defaults = {"warmup": 300, "draws": 1000, "max_depth": 10, "metric": "diagonal", "burn_in": 100}
+            defaults = {
+                "chains": 4,
+                "warmup": 300,
+                "draws": 1000,
+                "max_depth": 10,
+                "metric": "diagonal",
+                "burn_in": 100,
+            }
+        # Learned scales make a funnel. In logistic regression a smaller step is cheap, and gets through it.
+        defaults["target_accept"] = 0.8 if problem.network.hidden or problem.network.prior_name == "standard" else 0.97
         method = replace(self, **{name: given(getattr(self, name), value) for name, value in defaults.items()})
-        check_storage(problem, 4 * self.chains * (method.draws or 0))  # they pass through text
+        check_storage(problem, 4 * given(method.chains, 0) * given(method.draws, 0))  # they pass through text
         return method
 
     def stan_arguments(self, run: Run) -> dict[str, Any]:
         arguments = {
             "chains": self.chains,
             # Against a deadline, no chain may be left waiting for its turn.
-            "parallel_chains": self.chains if run.deadline else min(self.chains, run.n_jobs),
+            "parallel_chains": self.chains if run.deadline else min(given(self.chains, 1), run.n_jobs),
             "force_one_process_per_chain": True,
             "iter_warmup": self.warmup,
             "iter_sampling": self.draws,
@@ -75,10 +90,12 @@ class NUTS(StanMethod):
         return arguments
 
     def fit_in(self, session: Session, problem: Problem) -> Posterior:
-        assert self.warmup and self.draws
+        assert self.chains and self.draws
         network, run = problem.network, session.run
         coordinates = Coordinates(network, ordered=network.ordered_biases)
+        began = time.perf_counter()
         starts, variances, hurried = self._burn_in(problem, run)
+        session.facts["burn-in seconds"] = time.perf_counter() - began
         metrics = [np.diag(variance) if self.metric == "dense" else variance for variance in variances]
         call = session.call(
             self.stan_name,
@@ -97,7 +114,7 @@ class NUTS(StanMethod):
 
     @property
     def n_iterations(self) -> int:
-        return self.chains * ((self.warmup or 0) + (self.draws or 0))
+        return given(self.chains, 0) * (given(self.warmup, 0) + given(self.draws, 0))
 
     def collect(self, session: Session, outputs: list[Output], to_draws: Callable[[Output], np.ndarray]) -> Posterior:
         kept = min(len(output.values) for output in outputs)  # they differ if time ran out
@@ -125,7 +142,7 @@ class NUTS(StanMethod):
         if run.deadline:
             run = replace(run, deadline=run.deadline - run.seconds_left() / 2)
         steps = burner.warm_start + (burner.steps or 0)
-        chains = run_chains(burner.sample, problem, run, "Warm start", self.chains, steps)
+        chains = run_chains(burner.sample, problem, run, "Warm start", given(self.chains, 1), steps)
         starts, variances = chains.values["draws"][:, -1].astype(float), chains.values["variance"]
         if not network.ordered_biases:
             return starts, list(variances), chains.cut_short

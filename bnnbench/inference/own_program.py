@@ -11,7 +11,7 @@ import numpy as np
 
 from bnnbench.inference.protocol import Method, Run
 from bnnbench.inference.stan_method import StanMethod, open_session
-from bnnbench.inference.warm_start import random_start
+from bnnbench.inference.warm_start import lasting_scales, random_start
 from bnnbench.model.likelihoods import Classes
 from bnnbench.model.network import Problem
 from bnnbench.model.posterior import Posterior
@@ -85,9 +85,14 @@ class FittedProgram:
     columns: list[str]  # of the posterior's draws
     seed: int
 
+    def describe(self) -> str:
+        return f"The Stan program {self.program.name} ({len(self.columns):,} parameters)"
+
     def parameters(self) -> dict[str, np.ndarray]:
         table, shape = Output(self.columns, self.posterior.flat), self.posterior.draws.shape[:2]
-        named = {name: table[name].reshape(*shape, -1) for name in self.program.declared["parameters"] if table[name].size}
+        named = {
+            name: table[name].reshape(*shape, -1) for name in self.program.declared["parameters"] if table[name].size
+        }
         return {name: values[..., 0] if name in self.columns else values for name, values in named.items()}
 
     def map_mixtures(self, x: np.ndarray, use: Callable[[Any, slice], T], n_jobs: int = 1) -> list[T]:
@@ -130,11 +135,14 @@ def fit_program(program: Program, method: Method, problem: Problem, run: Run) ->
     network = problem.network
     program.require(*(["probability_test"] if isinstance(network.likelihood, Classes) else ["mean_test", "y_test"]))
     samples = method.kind == "exact"
-    coordinates = Coordinates(network, ordered=samples and network.ordered_biases, learn_scales=samples)
+    log_scales = lasting_scales(problem)
+    coordinates = Coordinates(network, samples and network.ordered_biases, None if samples else log_scales)
     with open_session(program.build, run) as session:
         arguments = method.stan_arguments(session.run)
         if "weights" in program.declared["parameters"] and "widths" in program.declared["inputs"]:
-            starts = network.sort_units(random_start(network, arguments.get("chains", 1), run.random("start")))
+            starts = network.sort_units(
+                random_start(network, log_scales, arguments.get("chains", 1), run.random("start"))
+            )
             inits = [session.write({"weights": coordinates.to_stan(start)["weights"]}) for start in starts]
             arguments.get("opt_args", arguments)["inits"] = inits if samples else inits[0]
         data = session.write(program_data(program, problem, coordinates, problem.x[:0], problem.y[:0]))

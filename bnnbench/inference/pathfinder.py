@@ -50,12 +50,13 @@ class Pathfinder(StanMethod):
         assert self.iterations
         network, run = problem.network, session.run
         mode = find_mode(session, problem, default_iterations(problem))
-        starts = adam_starts(problem, run, self.paths, "Path starts").astype(float)
+        starts = adam_starts(problem, run, self.paths, mode.theta[network.scales], "Path starts")
         starts[:, network.noise] = mode.theta[network.noise]
-        if not network.hidden:  # a path must have some way to go, and one mode serves them all
-            starts[:, network.weights] += run.random("paths").normal(0, 0.5, (self.paths, network.n_weights))
         # A process per path: they run in parallel, and each is measured in its own units.
         spaces = [in_posterior_units(replace(mode, theta=start), problem) for start in starts]
+        # A path needs some way to go, and fails if it starts at the mode.
+        shifts = run.random("paths").normal(0, 2, (self.paths, network.n_weights))
+        starts[:, network.weights] += shifts * [space.weight_unit for space in spaces]
         calls = [
             session.call(
                 self.stan_name,

@@ -7,10 +7,11 @@ import numpy as np
 
 from bnnbench.inference.ensemble import Schedule, run_chains
 from bnnbench.inference.protocol import Method, Run, check_storage, draws_to_keep, given
-from bnnbench.inference.warm_start import T, warm_start
+from bnnbench.inference.warm_start import lasting_scales, warm_start
 from bnnbench.model.engine import Engine
 from bnnbench.model.network import Problem, row_cost
 from bnnbench.model.posterior import Posterior
+from bnnbench.runtime.errors import check_positive
 
 
 @dataclass(frozen=True)
@@ -31,14 +32,23 @@ class SGHMC(Method):
     batch_size: int = 512
     step_size: float = 0.1
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_positive("SGHMC's step_size", self.step_size, below=0.7)
+
     def for_problem(self, problem: Problem) -> "SGHMC":
         step_cost = min(self.batch_size, problem.n_rows) * row_cost(problem.network)
-        wanted = max(4000, 100 * problem.n_rows // self.batch_size)  # a hundred passes over the rows
+        wanted = max(
+            4000, (800 if problem.network.hidden else 40) * problem.n_rows // self.batch_size
+        )  # so many passes
         affordable = int(np.clip(4e11 // step_cost, 2000, wanted)) // 200 * 100
         draws = given(self.draws, draws_to_keep(problem, 25 if problem.network.hidden else 250, 8))
         check_storage(problem, self.chains * draws)
         return replace(
-            self, steps=given(self.steps, affordable), warm_start=given(self.warm_start, affordable), draws=draws
+            self,
+            steps=given(self.steps, affordable),
+            warm_start=given(self.warm_start, affordable),
+            draws=draws,
         )
 
     def fit(self, problem: Problem, run: Run) -> Posterior:
@@ -50,13 +60,13 @@ class SGHMC(Method):
     def _sample(self, engine: Engine, schedule: Schedule) -> dict[str, np.ndarray]:
         assert self.steps and self.warm_start and self.draws
         arrays, xp = engine.arrays, engine.arrays.xp
-        theta = warm_start(engine, schedule, self.warm_start)
+        theta = warm_start(engine, schedule, self.warm_start, lasting_scales(engine.problem, least=3))
         from_data, from_prior = engine.curvature(theta)
         # A minibatch's gradient is noisier than the posterior's own by this factor.
         noise_factor = engine.problem.n_rows / (engine.batch_size or engine.problem.n_rows)
         square, floor = arrays.put(noise_factor * from_data), arrays.put(from_prior)
         momentum = xp.zeros_like(theta)
-        friction = T.get("friction", 5) * self.step_size**2
+        friction = 2 * self.step_size**2  # the least that absorbs the gradient's noise, with a margin
         draws: list[np.ndarray] = []
         for done in schedule.phase(self.steps):
             gradient = engine.gradient(theta)[1]

@@ -29,9 +29,9 @@ class Session:
     def __init__(self, executable: Callable[[], Path], scratch: Path, run: Run) -> None:
         began = time.time()
         self.executable, self.scratch = executable(), scratch
-        self._compile_seconds = time.time() - began
+        self.facts = {"compile seconds": time.time() - began}
         # The one-off compile does not count against a time limit.
-        self.run = replace(run, deadline=run.deadline and run.deadline + self._compile_seconds)
+        self.run = replace(run, deadline=run.deadline and run.deadline + self.facts["compile seconds"])
         self.cut_short = False
         self._random, self._count = run.random("stan"), 0
 
@@ -52,7 +52,7 @@ class Session:
         return [read_outputs(call.folder) for call in calls]
 
     def timed(self, posterior: Posterior) -> Posterior:
-        return replace(posterior, facts={**posterior.facts, "compile seconds": self._compile_seconds})
+        return replace(posterior, facts=posterior.facts | self.facts)
 
     def _new_path(self) -> Path:
         self._count += 1

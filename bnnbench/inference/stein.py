@@ -15,6 +15,11 @@ def _namespace(values: Array) -> Any:
     return np if isinstance(values, np.ndarray) else sys.modules["torch"]
 
 
+def _median(values: Array) -> Array:
+    # Sorting is several times quicker than NumPy's median here.
+    return np.sort(values, axis=None)[values.size // 2] if isinstance(values, np.ndarray) else values.median()
+
+
 def rbf_kernel(particles: Array) -> tuple[Array, Array]:
     """exp(-squared distance / h), with h the median squared distance over log(particles + 1)."""
     xp, count = _namespace(particles), len(particles)
@@ -22,7 +27,7 @@ def rbf_kernel(particles: Array) -> tuple[Array, Array]:
     products = centred @ centred.T
     squares = xp.diagonal(products)
     distances = xp.clip(squares[:, None] + squares - 2 * products, 0, math.inf)
-    bandwidth = float(xp.median(distances)) / math.log(count + 1) or 1.0
+    bandwidth = float(_median(distances)) / math.log(count + 1) or 1.0
     kernel = xp.exp(distances * (-1 / bandwidth))
     return kernel, (2 / bandwidth) * (kernel.sum(axis=1)[:, None] * centred - kernel @ centred)
 

@@ -10,16 +10,18 @@ from typing import ClassVar
 import numpy as np
 
 from bnnbench.inference.ensemble import group_sizes
-from bnnbench.inference.held_out_noise import outputs_on, refit_sigma
+from bnnbench.inference.held_out_noise import outputs_on, refit_noise
 from bnnbench.inference.protocol import Method, Run, check_storage, given
 from bnnbench.inference.stein import RMSProp, svgd
-from bnnbench.inference.warm_start import T, random_start, stored_per_applied
+from bnnbench.inference.warm_start import lasting_scales, random_start, stored_per_applied
 from bnnbench.model.arrays import Array, arrays_on
 from bnnbench.model.engine import Engine
 from bnnbench.model.network import Problem
 from bnnbench.model.posterior import Posterior
 from bnnbench.runtime.progress import progress_bar
 from bnnbench.runtime.threads import one_blas_thread
+
+_SCALE_TRAVEL = 2.0  # the furthest that the log of the gamma prior's sd may move
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class SVGD(Method):
         if particles > 5000:
             raise ValueError(f"SVGD compares every pair of particles, so its limit is 5,000, not {particles:,}.")
         check_storage(problem, particles * (8 + len(self.checkpoints)))
-        steps, rate = given(self.steps, 4000), given(self.rate, 0.002 if is_network else 0.01)
+        steps, rate = given(self.steps, 4000), given(self.rate, 0.005 if is_network else 0.01)
         return replace(self, particles=particles, steps=steps, rate=rate, checkpoints=tuple(self.checkpoints))
 
     def fit(self, problem: Problem, run: Run) -> Posterior:
@@ -63,26 +65,32 @@ class SVGD(Method):
             theta = arrays.get(particles)
             if development is not None:
                 outputs = outputs_on(development, theta)
-                theta[:, network.noise] = refit_sigma(development, outputs, theta[:, network.noise])
+                theta[:, network.noise] = refit_noise(development, outputs, theta[:, network.noise])
             return theta[None]
 
-        start = arrays.put(random_start(network, self.particles, run.random("start")))
+        log_scales = lasting_scales(problem)
+        start = arrays.put(random_start(network, log_scales, self.particles, run.random("start")))
         checkpoints = {0: as_draws(start)} if 0 in self.checkpoints else {}
         # Steps are sized for the weights as applied, and for log precisions, which are -2 log sd.
-        rate = self.rate * stored_per_applied(network)
+        rate = self.rate * stored_per_applied(network, log_scales)
         rate[network.n_weights :] *= 0.5
-        rate[network.scales] *= T.get("scale_rate", 1)
+        if network.hidden:
+            # A few particles act as an optimiser, and would follow the scales to a degenerate mode.
+            rate[network.scales] = (_SCALE_TRAVEL if network.prior_name == "gamma" else 0) / self.steps
         full_rate = arrays.put(rate)
         optimiser, reached = RMSProp(full_rate), 0
 
-        with progress_bar("SVGD", self.steps, run.verbose) as advance, self._gradient(problem, run) as gradient:
+        with (
+            progress_bar("SVGD", self.steps, run.verbose) as advance,
+            self._gradient(problem, run) as gradient,
+        ):
 
             def after(step: int, particles: Array) -> bool:
                 nonlocal reached
                 reached = step
                 advance(1)
                 # Constant steps would leave the particles jittering with the last minibatch.
-                optimiser.rate = full_rate * min(1.0, 0.02 + T.get("settle", 4) * (1 - step / (self.steps or 1)))
+                optimiser.rate = full_rate * min(1.0, 0.02 + 4 * (1 - step / (self.steps or 1)))
                 if step in self.checkpoints:
                     checkpoints[step] = as_draws(particles)
                 return run.deadline is not None and time.time() > run.deadline

@@ -74,5 +74,5 @@ class TorchArrays(Arrays):
 
 
 def arrays_on(device: str, seed: int | Sequence[int] = 0, dtype: str = "float32") -> Arrays:
-    """"cpu" is NumPy. "cuda", "cuda:1" and "torch:cpu" are PyTorch's devices."""
+    """ "cpu" is NumPy. "cuda", "cuda:1" and "torch:cpu" are PyTorch's devices."""
     return Arrays(seed, dtype) if device == "cpu" else TorchArrays(seed, dtype, device)

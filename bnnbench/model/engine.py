@@ -1,6 +1,7 @@
 """The batched engine: the log posterior and its gradient for many parameter vectors at once."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -28,9 +29,9 @@ class Engine:
 
         rows = self.batch_size or problem.n_rows
         budget = _CPU_BLOCK if arrays.xp is np else _GPU_BLOCK
-        n_blocks = -(-rows // max(256, budget // (n_chains * sum(network.sizes[1:]))))
+        n_blocks = -(-rows // max(256, budget // (n_chains * sum(network.sizes[1:]) + network.n_inputs)))
         edges = [rows * block // n_blocks for block in range(n_blocks + 1)]
-        self._spans = [slice(*span) for span in zip(edges, edges[1:])]
+        self._spans = [slice(*span) for span in pairwise(edges)]
         self._all_rows = None if self.batch_size else [self._block(span) for span in self._spans]
 
     def gradient(self, theta: Array) -> tuple[Array, Array]:

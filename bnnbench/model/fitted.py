@@ -18,6 +18,9 @@ class Fitted(Protocol):
     @property
     def posterior(self) -> Posterior: ...
 
+    def describe(self) -> str:
+        """The model in a line."""
+
     def parameters(self) -> dict[str, np.ndarray]:
         """The draws by name, each (chain, draw, ...), on the standardised scale."""
 
@@ -32,9 +35,18 @@ class FittedNetwork:
     network: Network
     posterior: Posterior
 
+    def describe(self) -> str:
+        network = self.network
+        form = f"Network of {' + '.join(map(str, network.hidden))} {network.activation} units"
+        noise = f", {network.likelihood.name} noise" if network.likelihood.noise_names else ""
+        return (
+            f"{form if network.hidden else 'Logistic regression'} on {network.n_inputs:,} features "
+            f"({network.n_weights:,} weights), {network.prior_name} prior{noise}"
+        )
+
     def parameters(self) -> dict[str, np.ndarray]:
         network, theta = self.network, self.posterior.flat
-        named = {}
+        named: dict[str, np.ndarray] = {}
         for number, layer in enumerate(network.scaled_layers(np, theta)[0], start=1):
             if network.hidden:
                 named |= {f"weights_{number}": layer[:, :-1], f"biases_{number}": layer[:, -1]}

@@ -82,6 +82,14 @@ class Network:
             inputs = filled
         return layers[-1].mT @ inputs
 
+    def sample_prior(self, count: int, random: np.random.Generator) -> np.ndarray:
+        theta = random.standard_normal((count, self.n_parameters))
+        theta[:, self.weights], theta[:, self.scales] = self.prior.sample(theta[:, self.weights], self.sizes, random)
+        if self.likelihood.noise_names:
+            theta[:, self.noise] += self.likelihood.noise_start
+            theta[:, self.noise.start] = self.prior.sample_log_sigma(count, random)
+        return theta
+
     def sort_units(self, theta: np.ndarray, by: np.ndarray | None = None) -> np.ndarray:
         """The same functions, with each hidden layer's units in order of their biases (or of `by`'s)."""
         keys, theta = self.layers(theta if by is None else by), theta.copy()

@@ -14,6 +14,11 @@ def log_mean_exp(values: np.ndarray) -> np.ndarray:
     return special.logsumexp(values, axis=0) - np.log(len(values))
 
 
+def equal_tails(draws: np.ndarray, prob: float) -> np.ndarray:
+    """The equal-tailed interval over the first axis, as a new last axis."""
+    return np.moveaxis(np.quantile(draws, [(1 - prob) / 2, (1 + prob) / 2], axis=0), 0, -1)
+
+
 @dataclass(frozen=True)
 class ClassMixture:
     logits: np.ndarray  # (draw, class, row)
@@ -62,14 +67,16 @@ class NumberMixture:
         guess = np.clip(middle + (own.mean(axis=0) - middle) * spread / self.sigma.mean(axis=0), low, high)
         tolerance = 1e-3 * self.sigma.min(axis=0) + np.zeros_like(guess)  # the error left is its cube
         mixture, rows = self, np.arange(len(guess))
-        for _ in range(60):
+        for _ in range(100):
             at = guess[rows]
             excess = mixture.cdf(at) - level
             low[rows], high[rows] = np.where(excess < 0, at, low[rows]), np.where(excess > 0, at, high[rows])
             density, slope = mixture._density_and_slope(at)
             with np.errstate(all="ignore"):
-                step = excess / (density - 0.5 * excess * slope / density)
-            inside = (at - step >= low[rows]) & (at - step <= high[rows])
+                curve = 0.5 * excess * slope / density**2
+                step = excess / (density * (1 - curve))
+            # Between far-apart components the curvature misleads, and the bracket is halved instead.
+            inside = (np.abs(curve) < 0.5) & (at - step >= low[rows]) & (at - step <= high[rows])
             guess[rows] = np.where(inside, at - step, (low[rows] + high[rows]) / 2)
             unsettled = np.where(inside, np.abs(step), 1e6 * (high[rows] - low[rows])) > tolerance[rows]
             if not unsettled.any():

@@ -9,6 +9,7 @@ import numpy as np
 from bnnbench.model.arrays import Array
 
 Sizes = Sequence[int]  # the inputs, each hidden width, the outputs
+_NOISE_RATE = 0.1
 
 
 def log_sd_prior(xp: Any, log_sd: Array, rate: float) -> tuple[Array, Array]:
@@ -50,6 +51,13 @@ class Prior:
         variance = xp.exp(2 * log_sigma)
         return log_sigma - 0.5 * variance, 1 - variance
 
+    def sample(self, normals: np.ndarray, sizes: Sizes, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Draws of the stored weights, made from standard normals, and of the log scales."""
+        return normals, random.standard_normal((len(normals), self.count_scales(sizes)))
+
+    def sample_log_sigma(self, count: int, random: np.random.Generator) -> np.ndarray:
+        return np.log(np.abs(random.standard_normal(count)))
+
 
 class GammaPrior(Prior):
     """Normal(0, 1 / precision) weights, with Gamma priors on that precision and on the noise's."""
@@ -69,12 +77,23 @@ class GammaPrior(Prior):
         count, log_sd = weights.shape[1], log_scales[:, 0]
         precision = xp.exp(-2 * log_sd)
         squares = _sum_squares(xp, weights) * precision
-        density, slope = log_sd_prior(xp, log_sd, 0.1 if len(sizes) > 2 else 0.01)
+        density, slope = log_sd_prior(xp, log_sd, _weight_rate(sizes))
         density = density - 0.5 * squares - count * log_sd
         return density, weights * -precision[:, None], (slope + squares - count)[:, None]
 
     def log_sigma_density(self, xp: Any, log_sigma: Array) -> tuple[Array, Array]:
-        return log_sd_prior(xp, log_sigma, 0.1)
+        return log_sd_prior(xp, log_sigma, _NOISE_RATE)
+
+    def sample(self, normals: np.ndarray, sizes: Sizes, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        sd = random.exponential(1 / _weight_rate(sizes), (len(normals), 1)) ** -0.5
+        return normals * sd, np.log(sd)
+
+    def sample_log_sigma(self, count: int, random: np.random.Generator) -> np.ndarray:
+        return -0.5 * np.log(random.exponential(1 / _NOISE_RATE, count))
+
+
+def _weight_rate(sizes: Sizes) -> float:
+    return 0.1 if len(sizes) > 2 else 0.01  # a network, or logistic regression
 
 
 class HierarchicalPrior(Prior):

@@ -67,7 +67,11 @@ class _Worker:
         return {**os.environ, **_ENVIRONMENT, "TMPDIR": self.folder, "PYTHONPATH": search_path}
 
     def call(
-        self, task: Callable[[Advance], T], advance: Advance, environment: Mapping[str, str], scratch: list[str]
+        self,
+        task: Callable[[Advance], T],
+        advance: Advance,
+        environment: Mapping[str, str],
+        scratch: list[str],
     ) -> T:
         try:
             message = (task, {**self._environment(), **environment}, scratch)

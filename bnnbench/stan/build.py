@@ -133,7 +133,12 @@ def _make_options(toolchain: Toolchain, tuned: bool) -> dict[str, str]:
 
 
 def _compile(
-    source: str, executable: Path, toolchain: Toolchain, options: dict[str, str], tuned: bool, advance: Advance
+    source: str,
+    executable: Path,
+    toolchain: Toolchain,
+    options: dict[str, str],
+    tuned: bool,
+    advance: Advance,
 ) -> None:
     """Runs in a worker. Builds in a temporary folder, since make cannot take a path with spaces."""
     from cmdstanpy import compile_stan_file

@@ -23,15 +23,17 @@ class Coordinates:
 
     network: Network
     ordered: bool = False  # hidden biases are the first one and then the log gaps
-    learn_scales: bool = True  # if not, they are held at 1
+    held_scales: np.ndarray | None = None  # both are logs
     held_noise: np.ndarray | None = None
     weight_unit: np.ndarray | None = None
 
     def data(self, problem: Problem, x_test: np.ndarray | None = None) -> dict[str, Any]:
         network = self.network
         x_test = problem.x[:0] if x_test is None else x_test
-        held = [] if self.held_noise is None else self.held_noise
-        units = [] if self.weight_unit is None else self.weight_unit
+        scales, noise, units = (
+            np.empty(0) if values is None else values
+            for values in (self.held_scales, self.held_noise, self.weight_unit)
+        )
         return {
             "N": problem.n_rows,
             "K": network.n_inputs,
@@ -45,11 +47,12 @@ class Coordinates:
             "activation": ACTIVATIONS[network.activation].stan_code,
             "prior": network.prior.stan_code,
             "ordered_biases": int(self.ordered),
-            "learn_scales": int(self.learn_scales),
+            "n_held_scales": len(scales),
+            "held_log_scales": scales,
             "n_units": len(units),
             "weight_unit": units,
-            "n_held": len(held),
-            "held_log_noise": held,
+            "n_held_noise": len(noise),
+            "held_log_noise": noise,
             **network.likelihood.stan_data(problem.y),
         }
 
@@ -60,8 +63,8 @@ class Coordinates:
             bias[:, 1:] = np.log(np.maximum(np.diff(bias), 1e-6))
         return {
             "weights": theta[network.weights] / (1 if self.weight_unit is None else self.weight_unit),
-            "log_scales": theta[network.scales] if self.learn_scales else theta[:0],
-            "log_noise_free": theta[network.noise] if self.held_noise is None else theta[:0],
+            "log_scales": theta[network.scales] if self.held_scales is None else theta[:0],
+            "log_noises": theta[network.noise] if self.held_noise is None else theta[:0],
         }
 
     def from_stan(self, output: Output) -> np.ndarray:
@@ -69,9 +72,8 @@ class Coordinates:
         network = self.network
         theta = np.zeros((len(output.values), network.n_parameters))
         theta[:, network.weights] = output["weights"] * (1 if self.weight_unit is None else self.weight_unit)
-        if self.learn_scales:
-            theta[:, network.scales] = output["log_scales"]
-        theta[:, network.noise] = output["log_noise_free"] if self.held_noise is None else self.held_noise
+        theta[:, network.scales] = output["log_scales"] if self.held_scales is None else self.held_scales
+        theta[:, network.noise] = output["log_noises"] if self.held_noise is None else self.held_noise
         for bias in self._ordered_biases(theta):
             bias[:, 1:] = bias[:, :1] + np.exp(bias[:, 1:]).cumsum(axis=1)
         return theta

@@ -3,11 +3,12 @@
 import io
 import logging
 import re
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -112,26 +113,44 @@ class _IterationCounter(io.StringIO):
         return len(text)
 
 
+class _KillWatch(logging.Handler):
+    """cmdstanpy logs a killed chain at once, but raises only when the others finish. This ends them."""
+
+    signal: str | None = None
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if self.signal is None and (found := re.search(r"error: code '-(\d+)'", record.getMessage())):
+            self.signal = found[1]
+        if self.signal is not None:
+            import psutil
+
+            for chain in psutil.Process().children():
+                with suppress(psutil.Error):
+                    chain.kill()
+
+
 def _make_calls(executable: Path, calls: Sequence[Call], n_jobs: int, advance: Advance) -> None:
     from cmdstanpy import CmdStanModel
 
-    logging.getLogger("cmdstanpy").disabled = True
+    logger, watch = logging.getLogger("cmdstanpy"), _KillWatch()
+    logger.disabled, logger.handlers = False, [watch]
     model = CmdStanModel(exe_file=executable)
 
     def make(call: Call) -> None:
-        call.folder.mkdir(parents=True, exist_ok=True)
+        shutil.rmtree(call.folder, ignore_errors=True)  # it may hold an earlier attempt
+        call.folder.mkdir(parents=True)
         try:
             getattr(model, call.method)(**call.arguments, output_dir=str(call.folder), show_console=True)
         except (RuntimeError, ValueError) as error:
-            raise FitError(_explain(call, error)) from None
+            raise FitError(_explain(call, error, watch.signal)) from None
 
     with redirect_stdout(_IterationCounter(advance)), ThreadPoolExecutor(n_jobs) as threads:
         list(threads.map(make, calls))
 
 
-def _explain(call: Call, error: Exception) -> str:
-    if killed := re.search(r"retcodes=\[[^\]]*-(\d+)", str(error)):
-        return f"A CmdStan chain was killed by signal {killed[1]}, perhaps for lack of memory or disk space."
+def _explain(call: Call, error: Exception, signal: str | None) -> str:
+    if signal is not None:
+        return f"A CmdStan process was killed by signal {signal}, perhaps for lack of memory or disk space."
     consoles = [path.read_text().strip().splitlines() for path in sorted(call.folder.glob("*stdout*"))]
     last_words = "\n".join(consoles[0][-4:]) if consoles else ""
-    return f"CmdStan's {call.method} failed or was killed. {str(error)[:600]}\nIt last said:\n{last_words}"
+    return f"CmdStan's {call.method} failed. {str(error)[:600]}\nIt last said:\n{last_words}"

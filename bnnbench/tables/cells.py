@@ -2,6 +2,8 @@
 
 import re
 import warnings
+from collections.abc import Collection
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -26,12 +28,19 @@ def as_text(column: pd.Series) -> pd.Series:
     return text.mask(text.str.lower().isin(_BLANKS))
 
 
-def as_labels(column: pd.Series) -> pd.Series:
-    """Cells as category names, spelt alike however the column was typed: 1, 1.0 and "1"; True and "TRUE"."""
+def as_labels(column: pd.Series, known: Collection[str] | None = None) -> pd.Series:
+    """Cells as category names, spelt alike however the column was typed: 1, 1.0 and "1"; True and "TRUE".
+
+    "NA" is a blank, unless it is among the `known` names or, with none given, among codes such as "EU".
+    """
     codes, distinct = pd.factorize(column)
     text = as_text(pd.Series(distinct)).str.normalize("NFC").str.replace(r"^(-?\d+)\.0*$", r"\1", regex=True)
     text = text.mask(text.str.lower().isin(("true", "false")), text.str.capitalize())
-    return pd.Series(text.array.take(codes, allow_fill=True), index=column.index)
+    if known is None:
+        others = text[text != "NA"].dropna()
+        known = ["NA"] if len(others) and others.str.fullmatch("[A-Z]{2}|APAC|EMEA|LATAM").all() else []
+    text = text.mask(text.isin(("NA", "N/A", "n/a")) & ~text.isin(known))
+    return pd.Series(text.array.take(codes, allow_fill=True), index=column.index, name=column.name)
 
 
 def no_value(text: pd.Series) -> pd.Series:
@@ -47,6 +56,8 @@ def as_numbers(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     if types.is_numeric_dtype(column):
         return column.to_numpy(dtype=float, na_value=np.nan), np.zeros(len(column), bool)
     text = column.astype("str")
+    with suppress(ValueError):  # much the quickest, when every cell is a plain number
+        return _floats(text), np.zeros(len(text), bool)
     is_plain = text.str.fullmatch(_NUMBER).to_numpy(dtype=bool)
     values, is_other = np.full(len(text), np.nan), np.zeros(len(text), bool)
     values[is_plain] = _floats(text[is_plain])

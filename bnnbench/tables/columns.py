@@ -93,7 +93,7 @@ class Column:
     def features(self, cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
         """(row, feature) values, NaN where unknown, and which rows are unlike the training data."""
         if self.role == CATEGORY:
-            labels = as_labels(cells).fillna(_MISSING)
+            labels = as_labels(cells, self.levels).fillna(_MISSING)
             is_new = ~labels.isin([*self.levels, *[_MISSING] * self.has_blanks]).to_numpy()
             if self.has_rare:
                 is_rare = is_new & (labels != _MISSING).to_numpy()

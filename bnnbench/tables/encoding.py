@@ -1,6 +1,6 @@
 """From a user's table to standardised features, learned from the training rows alone."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,8 @@ from scipy import sparse
 
 from bnnbench.runtime.errors import check_choice, suggest
 from bnnbench.tables.columns import Column
-from bnnbench.tables.roles import CATEGORY, IDENTIFIER, NUMBER, role_of
+from bnnbench.tables.names import match_name
+from bnnbench.tables.roles import CATEGORY, DROPPED, IDENTIFIER, NUMBER, role_of
 
 MOST_FEATURES, MOST_CELLS = 20_000, 1_000_000_000
 SCALINGS = ("columns", "shared")
@@ -56,14 +57,23 @@ def find_columns(frame: pd.DataFrame, keys: ColumnKeys | str | None) -> set[str]
     return found
 
 
-def decide_roles(frame: pd.DataFrame, categorical: ColumnKeys | None, keep: ColumnKeys | None) -> dict[str, str]:
-    as_categories, kept, named = find_columns(frame, categorical), find_columns(frame, keep), has_names(frame)
-    roles = {}
+@dataclass(frozen=True)
+class Overrules:
+    """The user's word on some columns."""
+
+    drop: ColumnKeys | None = None
+    categorical: ColumnKeys | None = None
+    keep: ColumnKeys | None = None
+
+
+def decide_roles(frame: pd.DataFrame, overrules: Overrules) -> dict[str, str]:
+    dropped, as_categories, kept = (find_columns(frame, keys) for keys in vars(overrules).values())
+    roles, named = dict.fromkeys(dropped, DROPPED), has_names(frame)
     for key, cells in frame.items():
         # An array of numbers was built to be used, and so was a table's only column.
-        is_meant = pd.api.types.is_numeric_dtype(cells) and (not named or frame.shape[1] == 1)
-        name = str(key)
-        roles[name] = role_of(cells, name, categorical=name in as_categories, keep=name in kept or is_meant)
+        is_meant = pd.api.types.is_numeric_dtype(cells) and (not named or frame.shape[1] - len(dropped) == 1)
+        if (name := str(key)) not in dropped:
+            roles[name] = role_of(cells, name, categorical=name in as_categories, keep=name in kept or is_meant)
     return roles
 
 
@@ -80,18 +90,17 @@ class Encoding:
         cls,
         frame: pd.DataFrame,
         row_weight: np.ndarray,
-        categorical: ColumnKeys | None = None,
-        keep: ColumnKeys | None = None,
+        overrules: Overrules,
         scaling: str = "columns",
     ) -> "Encoding":
         check_choice("scaling", scaling, SCALINGS)
         _check_size(*frame.shape)
-        roles = decide_roles(frame, categorical, keep)
+        roles = decide_roles(frame, overrules)
         columns = [Column.learn(cells, str(key), roles[str(key)]) for key, cells in frame.items()]
         used = [(column, cells) for column, (_, cells) in zip(columns, frame.items()) if column.is_used]
         if not used:
             reasons = ", ".join(f"{column.name!r} ({column.role})" for column in columns[:8])
-            hint = " To use an identifier, name it in `keep`." if IDENTIFIER in roles.values() else ""
+            hint = " To use an identifier, name it in keep." if IDENTIFIER in roles.values() else ""
             raise ValueError(f"No column can be learned from: {reasons}.{hint}")
         _check_size(len(frame), sum(len(column.feature_names) for column, _ in used))
 
@@ -101,9 +110,9 @@ class Encoding:
                 is_measured = place == 0 and column.role != CATEGORY
                 summaries.append(_summarise(values, row_weight, is_measured))
                 is_number.append(is_measured and column.role == NUMBER)
-        centre, scale, bound, sd = np.array(summaries).T.copy()
+        centre, scale, bound, width = np.array(summaries).T.copy()
         if scaling == "shared" and any(is_number):
-            scale[is_number], bound[is_number] = np.sqrt(np.mean(sd[is_number] ** 2)), _NO_BOUND
+            scale[is_number], bound[is_number] = width[is_number].max(), _NO_BOUND
         return cls(columns, has_names(frame), centre, scale, bound)
 
     @property
@@ -114,21 +123,31 @@ class Encoding:
     def feature_names(self) -> list[str]:
         return [name for column in self.used for name in column.feature_names]
 
+    @property
+    def spans(self) -> list[slice]:
+        """Where each used column's features stand."""
+        ends = np.cumsum([0, *(len(column.feature_names) for column in self.used)])
+        return list(map(slice, ends, ends[1:]))
+
     def select(self, frame: pd.DataFrame) -> list[pd.Series]:
         """The cells of each used column: by name where both tables have names, else by position."""
         if self.by_name and has_names(frame):
-            keys = {str(key): key for key in frame.columns}
+            keys, found = {str(key): key for key in frame.columns}, []
             for column in self.used:
-                if column.name not in keys:
-                    unmatched = keys.keys() - {other.name for other in self.columns}
-                    hint = f" {suggest(column.name, sorted(unmatched))}" if unmatched else ""
+                name = column.name if column.name in keys else match_name(column.name, self._unmatched(keys))
+                if name is None:
+                    hint = f" {suggest(column.name, self._unmatched(keys))}" if self._unmatched(keys) else ""
                     raise ValueError(f"The model needs column {column.name!r}, which is missing.{hint}")
-            return [frame[keys[column.name]] for column in self.used]
+                found.append(frame[keys[name]])
+            return found
         if frame.shape[1] != len(self.columns):
             raise ValueError(
-                f"X has {frame.shape[1]} features, but this model is expecting {len(self.columns)} features as input."
+                f"X has {frame.shape[1]} features, but bnnbench is expecting {len(self.columns)} features as input."
             )
         return [cells for column, (_, cells) in zip(self.columns, frame.items()) if column.is_used]
+
+    def _unmatched(self, names: Iterable[str]) -> list[str]:
+        return sorted(set(names) - {column.name for column in self.columns})
 
     def encode(self, frame: pd.DataFrame) -> tuple[np.ndarray, dict[str, int]]:
         """The standardised features, and for each column how many rows are unlike its training data, if any.
@@ -136,25 +155,24 @@ class Encoding:
         Unknown values, such as a new category, stand at the training mean.
         """
         _check_size(len(frame), len(self.centre))
-        x, odd_rows, start = np.empty((len(frame), len(self.centre)), order="F"), {}, 0
-        for column, cells in zip(self.used, self.select(frame)):
+        x, odd_rows = np.empty((len(frame), len(self.centre)), order="F"), {}
+        for column, cells, own in zip(self.used, self.select(frame), self.spans):
             values, is_odd = column.features(cells)
-            own = slice(start, start + values.shape[1])
-            block = np.subtract(values, self.centre[own], out=x[:, own])
-            block /= self.scale[own]
-            np.clip(block, -self.bound[own], self.bound[own], out=block)
-            block[np.isnan(block)] = 0
+            x[:, own] = self.standardise(values, own)
             if is_odd.any():
                 odd_rows[column.name] = int(is_odd.sum())
-            start = own.stop
         return x, odd_rows
+
+    def standardise(self, values: np.ndarray, own: slice) -> np.ndarray:
+        values = np.clip((values - self.centre[own]) / self.scale[own], -self.bound[own], self.bound[own])
+        return np.where(np.isnan(values), 0, values)
 
 
 _NO_BOUND = 1e15  # still keeps a wild value from overflowing the network
 
 
 def _summarise(values: np.ndarray, row_weight: np.ndarray, is_measured: bool) -> tuple[float, float, float, float]:
-    """One feature's centre, scale, bound and sd."""
+    """One feature's centre, scale, bound and range."""
     if (is_blank := np.isnan(values)).any():
         values, row_weight = values[~is_blank], row_weight[~is_blank]
     shifted = values - values[0]  # exact, so a large offset costs no digits
@@ -162,12 +180,12 @@ def _summarise(values: np.ndarray, row_weight: np.ndarray, is_measured: bool) ->
     sd = float(np.sqrt((shifted - mean) ** 2 @ row_weight / row_weight.sum()))
     centre, width = float(values[0] + mean), float(np.ptp(shifted))
     if not is_measured or sd == 0:
-        return centre, 0.5, _NO_BOUND, sd
+        return centre, 0.5, _NO_BOUND, width
     # Dividing a border pixel by its tiny sd would blow it up, in training and even more on new rows.
     usual = np.median(shifted[:: max(1, len(shifted) // 101)])
     if (shifted != usual) @ row_weight < _RARELY_DIFFERS * row_weight.sum():
-        return centre, width / 3, 6.0, sd
-    return centre, sd, _NO_BOUND, sd
+        return centre, width / 3, 6.0, width
+    return centre, sd, _NO_BOUND, width
 
 
 def _check_size(n_rows: int, n_features: int) -> None:

@@ -9,10 +9,11 @@ from pandas.api import types
 from bnnbench.tables.cells import as_labels, as_numbers, first_of, looks_like_dates
 
 NUMBER, CATEGORY, DATE = "number", "category", "date"
-IDENTIFIER, FREE_TEXT, CONSTANT, EMPTY = "identifier", "free text", "constant", "empty"
+IDENTIFIER, FREE_TEXT, CONSTANT, EMPTY, DROPPED = "identifier", "free text", "constant", "empty", "dropped"
 
 _ID_NAME = re.compile(
-    r"(^|[\W_])(id|uuid|key)$|^id[\W_]|^(row[\W_]?(names?|number|no)?|index|idx|no\.?|nr|#|unnamed: \d+)$", re.I
+    r"(^|[\W_])(id|uuid|key)$|^id[\W_]|^(row[\W_]?(names?|number|no)?|index|idx|no\.?|nr|#|unnamed: \d+)$",
+    re.I,
 )
 _CAMEL_ID_NAME = re.compile(r"[a-z](Id|ID)$")
 # Counting from one is natural for these, and a trend along them is real.
@@ -39,7 +40,7 @@ def role_of(column: pd.Series, name: str, *, categorical: bool, keep: bool) -> s
     present = values[~np.isnan(values)]
     if not is_other.any():
         return NUMBER if keep or not _is_identifier(present, name) else IDENTIFIER
-    if _has_strays(column, present, is_other) and not _has_id_name(name):
+    if has_strays(column, present, is_other) and not _has_id_name(name):
         raise ValueError(
             f"Column {name!r} holds numbers, but has {first_of(column, is_other)}. "
             "Correct or blank such cells, or name the column as categorical."
@@ -47,7 +48,7 @@ def role_of(column: pd.Series, name: str, *, categorical: bool, keep: bool) -> s
     return CATEGORY if keep else _text_role(column)
 
 
-def _has_strays(column: pd.Series, numbers: np.ndarray, is_other: np.ndarray) -> bool:
+def has_strays(column: pd.Series, numbers: np.ndarray, is_other: np.ndarray) -> bool:
     """Numbers with a few marks among them, as opposed to codes (1, 2, "3+") or tickets (1601, "PC 175")."""
     n_numbers, are_whole = len(np.unique(numbers)), bool((numbers == numbers.round()).all())
     if are_whole:

@@ -10,6 +10,7 @@ from scipy import special
 from bnnbench.runtime.errors import check_choice, suggest
 from bnnbench.tables.cells import as_labels, as_numbers, as_text, first_of
 from bnnbench.tables.columns import LARGEST
+from bnnbench.tables.roles import has_strays
 
 TRANSFORMS = (None, "log", "logit")
 MOST_CLASSES = 1000
@@ -35,6 +36,23 @@ def read_numbers(y: pd.Series) -> np.ndarray:
     if (is_huge := np.abs(values) > LARGEST).any():
         raise ValueError(f"The target has an infinite or too large value: {first_of(y, is_huge)}.")
     return values
+
+
+def read_labels(cells: pd.Series) -> pd.Series:
+    """A file's cells as class labels: integers if they all are, so that 10 sorts after 2."""
+    labels = as_labels(cells)
+    return labels.astype("Int64") if labels.dropna().str.fullmatch(r"0|-?[1-9]\d{0,17}").all() else labels
+
+
+def infer_task(cells: pd.Series) -> tuple[str, str]:
+    """Regression or classification, and why."""
+    values, is_other = as_numbers(cells)
+    numbers = values[~np.isnan(values)]
+    n_distinct = len(np.unique(numbers))
+    # A stray word among numbers must come up as an error, not turn every number into a class.
+    if n_distinct > 2 and (is_other.mean() < 0.05 or has_strays(cells, numbers, is_other)):
+        return "regression", f"the target is numeric, with {n_distinct:,} values; --task overrules"
+    return "classification", f"the target has {as_labels(cells).nunique():,} classes"
 
 
 def has_label(y: pd.Series) -> np.ndarray:
@@ -74,6 +92,10 @@ class ClassTarget:
             raise ValueError("The target mixes text and numbers. Make its labels all one or the other.")
         if len(labels) < 2:
             raise ValueError(f"The target has only one class, {str(labels[0])!r}; a classifier needs two or more.")
+        if len(y) > 20 and len(labels) > 0.9 * len(y):
+            raise ValueError(
+                f"The target has {len(labels):,} classes in {len(y):,} rows, so it looks like an identifier."
+            )
         if len(labels) > MOST_CLASSES:
             raise ValueError(f"The target has {len(labels):,} classes, past the limit of {MOST_CLASSES:,}.")
         return cls(np.sort(labels.to_numpy()))
@@ -81,9 +103,9 @@ class ClassTarget:
     def find(self, y: pd.Series) -> np.ndarray:
         """Each label's position among the classes, or -1."""
         codes = pd.Index(self.classes).get_indexer(y.to_numpy())
-        known = pd.Index(as_labels(pd.Series(self.classes)))
-        if (codes < 0).any() and known.is_unique:  # perhaps the same labels, read from a file as text
-            return known.get_indexer(as_labels(y))
+        if (codes < 0).any():  # perhaps the same labels, read from a file as text
+            known = pd.Index(as_labels(pd.Series(self.classes), known=self.classes.astype(str)))
+            return known.get_indexer(as_labels(y, known)) if known.is_unique else codes
         return codes
 
     def encode(self, y: pd.Series) -> np.ndarray:
@@ -120,7 +142,8 @@ class NumberTarget:
             if (is_outside := (y <= 0) | ((y >= 1) & (self.transform == "logit"))).any():
                 allowed = "above 0" if self.transform == "log" else "strictly between 0 and 1"
                 raise ValueError(
-                    f"target_transform={self.transform!r} needs a target {allowed}, but it has {first_of(target, is_outside)}."
+                    f"target_transform={self.transform!r} needs a target {allowed}, "
+                    f"but it has {first_of(target, is_outside)}."
                 )
             y = np.log(y) if self.transform == "log" else special.logit(y)
         return (y - self.centre) / self.scale

@@ -69,7 +69,9 @@ def test_log_density_and_gradient(network, weighted):
 def test_ordered_coordinates_add_only_their_jacobian(network):
     problem, theta = example(network)
     coordinates = Coordinates(network, ordered=True)
-    density, _ = stan_gradient(stan_model(program_for(network)), coordinates.data(problem), map(coordinates.to_stan, theta))
+    density, _ = stan_gradient(
+        stan_model(program_for(network)), coordinates.data(problem), map(coordinates.to_stan, theta)
+    )
     jacobian = sum(np.log(np.diff(layer[:, -1])).sum(axis=1) for layer in network.layers(theta)[:-1])
     np.testing.assert_allclose(engine_gradient(problem, theta)[0] + jacobian, density, rtol=1e-9)
 
@@ -77,10 +79,14 @@ def test_ordered_coordinates_add_only_their_jacobian(network):
 @pytest.mark.parametrize("network", NETWORKS[2::7], ids=label)
 def test_held_parameters_and_units(network):
     problem, theta = example(network)
-    theta[:, network.scales], theta[1, network.noise] = 0, theta[0, network.noise]
+    theta[1, network.n_weights :] = theta[0, network.n_weights :]
     unit = np.linspace(0.1, 2, network.n_weights)
-    coordinates = Coordinates(network, learn_scales=False, held_noise=theta[0, network.noise], weight_unit=unit)
-    _, gradient = stan_gradient(stan_model(program_for(network)), coordinates.data(problem), map(coordinates.to_stan, theta))
+    coordinates = Coordinates(
+        network, held_scales=theta[0, network.scales], held_noise=theta[0, network.noise], weight_unit=unit
+    )
+    _, gradient = stan_gradient(
+        stan_model(program_for(network)), coordinates.data(problem), map(coordinates.to_stan, theta)
+    )
     np.testing.assert_allclose(engine_gradient(problem, theta)[1][:, network.weights] * unit, gradient, atol=1e-7)
 
 
@@ -124,7 +130,9 @@ def test_huge_logits_do_not_overflow(weighted):
     network = Network(3, (4,), Classes(3), "relu", "standard")
     problem, theta = example(network, weighted)
     coordinates = Coordinates(network)
-    density, gradient = stan_gradient(stan_model("nn_categorical"), coordinates.data(problem), map(coordinates.to_stan, 50 * theta))
+    density, gradient = stan_gradient(
+        stan_model("nn_categorical"), coordinates.data(problem), map(coordinates.to_stan, 50 * theta)
+    )
     own_density, own_gradient = engine_gradient(problem, 50 * theta)
     np.testing.assert_allclose(own_density, density, rtol=1e-9)
     np.testing.assert_allclose(own_gradient, gradient, atol=1e-6)
@@ -159,4 +167,6 @@ def test_blocks_of_rows_add_up_like_repeat_counts():
 def test_sorting_units_keeps_the_density(network):
     problem, _ = example(network)
     theta = np.random.default_rng(2).normal(size=(2, network.n_parameters))
-    np.testing.assert_allclose(engine_gradient(problem, theta)[0], engine_gradient(problem, network.sort_units(theta))[0])
+    np.testing.assert_allclose(
+        engine_gradient(problem, theta)[0], engine_gradient(problem, network.sort_units(theta))[0]
+    )

@@ -11,6 +11,7 @@ import numpy as np
 from bnnbench.model.likelihoods import Classes
 from bnnbench.model.network import Network, Problem
 from bnnbench.stan.build import build
+from bnnbench.stan.output import Output
 
 
 def plain_executable(network: Network) -> Path:
@@ -21,7 +22,12 @@ def plain_executable(network: Network) -> Path:
 def plain_data(problem: Problem) -> dict[str, Any]:
     network = problem.network
     shape = {"N": problem.n_rows, "K": network.n_inputs, "H": len(network.hidden), "width": network.hidden[0]}
-    return {**shape, "C": network.sizes[-1], "x": problem.x, "y": network.likelihood.stan_data(problem.y)["y"]}
+    return {
+        **shape,
+        "C": network.sizes[-1],
+        "x": problem.x,
+        "y": network.likelihood.stan_data(problem.y)["y"],
+    }
 
 
 def plain_parameters(network: Network, theta: np.ndarray) -> dict[str, Any]:
@@ -34,3 +40,24 @@ def plain_parameters(network: Network, theta: np.ndarray) -> dict[str, Any]:
         "b_out": last[-1],
         "sigma": float(np.exp(theta[network.noise]).sum()),
     }
+
+
+def plain_draws(network: Network, output: Output) -> np.ndarray:
+    """A plain program's draws as parameter vectors. CmdStan writes the first index fastest."""
+    theta = np.zeros((len(output.values), network.n_parameters))
+    first, *middle, last = layers = network.layers(theta)
+
+    def read(name: str, *shape: int) -> np.ndarray:
+        return output[name].reshape(len(theta), *shape, order="F")
+
+    depth, width = len(network.hidden), network.hidden[0]
+    first[:, :-1], last[:, :-1] = (
+        read("W_in", network.n_inputs, width),
+        read("W_out", width, network.sizes[-1]),
+    )
+    for place, layer in enumerate(middle):
+        layer[:, :-1] = read("W_hidden", depth - 1, width, width)[:, place]
+    for place, layer in enumerate(layers[:-1]):
+        layer[:, -1] = read("b", depth, width)[:, place]
+    last[:, -1], theta[:, network.noise] = output["b_out"], np.log(output["sigma"])
+    return theta

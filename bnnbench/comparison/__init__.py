@@ -1,0 +1,1 @@
+"""compare(), and the resumable runner behind it and behind the benchmarks."""

@@ -1,0 +1,1 @@
+"""Figures, tables and HTML pages, made from plain result objects."""

@@ -1,0 +1,55 @@
+"""The HTML reports. Each is one file that loads nothing and runs nothing."""
+
+import base64
+import io
+import os
+import warnings
+from collections.abc import Callable
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pandas as pd
+
+from bnnbench.report.comparison_view import ComparisonView, heading
+from bnnbench.report.findings import Findings
+from bnnbench.report.style import new_axes
+from bnnbench.runtime.files import replacing
+
+
+def write_fit_page(findings: Findings, path: str | os.PathLike[str], held_out: pd.DataFrame | None = None) -> Path:
+    def images(name: str, most: int = 6) -> list[str]:
+        parts = findings.parts(name)[:most] if name in findings.figures else []
+        return [_image(partial(findings.plot, name, part)) for part in parts]
+
+    return _write("fit.html", path, found=findings, held_out=held_out, images=images)
+
+
+def write_comparison_page(view: ComparisonView, path: str | os.PathLike[str]) -> Path:
+    return _write("comparison.html", path, view=view, image=lambda name: _image(partial(view.plot, name)))
+
+
+def _image(plot: Callable[[Any], Any]) -> str:
+    buffer = io.BytesIO()
+    with warnings.catch_warnings(action="ignore"):  # of glyphs that the font lacks
+        plot(new_axes()).figure.savefig(buffer, format="png", dpi=150, metadata={"Software": None})
+    return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
+
+
+def _cell(value: Any) -> str:
+    if not isinstance(value, float):
+        return str(value)
+    return "" if pd.isna(value) else f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:#.4g}"
+
+
+def _write(template: str, path: str | os.PathLike[str], **context: Any) -> Path:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("bnnbench.report"), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    templates.filters |= {"cell": _cell, "heading": heading}
+    page = templates.get_template(template).render(version=version("bnnbench"), **context)
+    with replacing(path) as file:
+        file.write_text(page, encoding="utf-8")
+    return Path(path)

@@ -1,0 +1,66 @@
+import re
+
+import numpy as np
+import pytest
+from support import QUICK, ROOT, curve
+
+from bnnbench import BNNRegressor, compile_model
+from bnnbench.stan.build import PROGRAMS, STAN_MODELS, flat_source, stanc
+
+
+def matrix_forms(program, tmp_path):
+    """Whether each autodiff matrix is a struct of arrays or an array of structs."""
+    report = stanc(program, "--O1", "--debug-mem-patterns", f"--o={tmp_path / 'unused.hpp'}")
+    return re.findall(r"^matrix\[(.*?)\] (\w+): (SoA|AoS)", report, flags=re.M | re.S)
+
+
+@pytest.mark.parametrize("program", [*PROGRAMS, ROOT / "examples" / "poisson_network.stan"], ids=str)
+def test_every_matrix_stays_a_struct_of_arrays(program, tmp_path):
+    forms = matrix_forms(program, tmp_path)
+    assert any(shape.startswith("N,") for shape, _, _ in forms)
+    assert [name for _, name, form in forms if form == "AoS"] == []
+
+
+def test_that_check_sees_an_unsupported_call(tmp_path):
+    source = flat_source(STAN_MODELS / "nn_gaussian.stan")
+    (slow := tmp_path / "slow.stan").write_text(source.replace("z + abs(z)", "2 * fmax(z, 0)"))
+    assert any(shape.startswith("rows(x1)") and form == "AoS" for shape, _, form in matrix_forms(slow, tmp_path))
+
+
+def test_a_stan_user_can_run_the_program(tmp_path):
+    X, y = curve()
+    data = BNNRegressor((4, 3), noise="constant").stan_data(X, y, X[:5])
+    fit = compile_model("nn_gaussian").sample(
+        data,
+        chains=1,
+        iter_warmup=150,
+        iter_sampling=50,
+        max_treedepth=7,
+        seed=1,
+        output_dir=tmp_path,
+        show_progress=False,
+    )
+    predicted = fit.stan_variable("mean_test").mean(axis=0) * y.std() + y.mean()
+    np.testing.assert_allclose(predicted, y[:5], atol=0.6)
+    assert fit.stan_variable("y_test").std() > 0
+    assert len(fit.column_names) < 60 + len(fit.method_variables()) + 2 * 5  # nothing per training row
+
+
+@pytest.mark.parametrize("name", ["nuts", "lbfgs", "advi", "pathfinder", "laplace"])
+def test_output_dir_keeps_the_cmdstanpy_fit(name, tmp_path):
+    model = BNNRegressor(2, noise="constant", method=QUICK[name], output_dir=tmp_path, random_state=0).fit(*curve())
+    assert model.stan_fit_.stan_variable("weights").shape[-1] == 11
+    assert not hasattr(model.set_params(output_dir=None).fit(*curve()), "stan_fit_")
+
+
+def test_a_supplied_metric_is_not_overwritten(tmp_path):
+    """CmdStan adapts the metric when its windows fit, and shrinks windows that do not."""
+    from dataclasses import replace
+
+    metrics = [
+        BNNRegressor(2, method=replace(QUICK["nuts"], warmup=warmup), output_dir=tmp_path, random_state=0)
+        .fit(*curve())
+        .stan_fit_.inv_metric
+        for warmup in (5, 200)
+    ]
+    np.testing.assert_array_equal(*metrics)

@@ -1,0 +1,141 @@
+import shutil
+import socket
+import uuid
+
+import psutil
+import pytest
+from support import python, wait_for
+
+from bnnbench import ToolchainError
+from bnnbench.runtime.files import cache_dir
+from bnnbench.stan import build as building
+from bnnbench.stan.toolchain import Toolchain, find_toolchain
+
+
+@pytest.fixture
+def new_program(tmp_path):
+    """A program that no cache has seen. Its builds are removed afterwards."""
+    name = f"probe_{uuid.uuid4().hex}"
+    (tmp_path / "a folder").mkdir()
+    (path := tmp_path / "a folder" / f"{name}.stan").write_text(
+        f"parameters {{ real {name}; }} model {{ {name} ~ std_normal(); }}"
+    )
+    yield path
+    for executable in list(cache_dir().glob(f"**/builds/*/*/{name}")):
+        shutil.rmtree(executable.parent)
+
+
+@pytest.fixture
+def offline(monkeypatch, tmp_path):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("BNNBENCH_CHANNEL", f"http://127.0.0.1:{closed.getsockname()[1]}/channel")
+        monkeypatch.setenv("BNNBENCH_CACHE", str(tmp_path / "cache"))
+        monkeypatch.setenv("HOME", str(tmp_path))
+        monkeypatch.delenv("CMDSTAN", raising=False)
+        yield
+
+
+def snapshot(folder):
+    return {path: path.lstat().st_mtime_ns for path in folder.rglob("*")}
+
+
+def test_a_second_build_compiles_nothing(monkeypatch):
+    first = building.build("logistic")
+    monkeypatch.setattr(building, "run_in_workers", None)
+    assert building.build("logistic") == first
+
+
+def test_new_sources_flags_or_cpu_rebuild(monkeypatch, tmp_path):
+    wanted = []
+    monkeypatch.setattr(building, "run_in_workers", lambda tasks, **_: wanted.append(tasks[0].args[1]))
+    monkeypatch.setenv("CMDSTAN", str(find_toolchain().cmdstan))
+    monkeypatch.setenv("BNNBENCH_CACHE", str(tmp_path))
+    (program := tmp_path / "own.stan").write_text("#include part.stan\n")
+    for text in ("parameters { real a; }", "parameters { real b; }"):
+        (tmp_path / "part.stan").write_text(text)
+        building.build(program)
+    monkeypatch.setenv("CXXFLAGS", "-DOTHER")
+    building.build(program)
+    monkeypatch.setattr(building, "_native_macros", lambda *_: ["another CPU"])
+    building.build(program)
+    assert len(set(wanted)) == 4
+
+
+def test_offline_the_error_says_what_to_do(offline):
+    with pytest.raises(ToolchainError, match="Offline, set CMDSTAN"):
+        find_toolchain()
+    assert not list(cache_dir().glob("*/installed-at"))
+
+
+def test_with_no_compiler_the_error_says_so(offline, monkeypatch, tmp_path):
+    home = tmp_path / "cmdstan"
+    for name in (
+        "makefile",
+        "bin/stanc",
+        "src/cmdstan/main.d",
+        "stan/lib/stan_math/lib/sundials_6/lib/libsundials.a",
+    ):
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / name).write_text("CMDSTAN_VERSION := 2.38.0")
+    monkeypatch.setenv("CMDSTAN", str(home))
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(ToolchainError, match=r"needs a C\+\+ compiler and make: install"):
+        find_toolchain()
+    (home / "makefile").write_text("CMDSTAN_VERSION := 2.30.0")
+    assert "older than 2.37" in Toolchain(home).fault()
+
+
+def test_a_cache_that_cannot_be_written_is_named(offline, monkeypatch, tmp_path):
+    (tmp_path / "file").touch()  # unlike a read-only folder, this stops root too
+    monkeypatch.setenv("BNNBENCH_CACHE", str(tmp_path / "file" / "cache"))
+    with pytest.raises(OSError, match=r"Cannot write to the cache.*Set BNNBENCH_CACHE"):
+        find_toolchain()
+
+
+def test_a_warm_cache_is_only_read():
+    building.build("logistic")
+    before = snapshot(cache_dir() / "builds")
+    _, errors = python("from bnnbench.stan.build import build; build('logistic')").communicate()
+    assert (errors, snapshot(cache_dir() / "builds")) == ("", before)
+
+
+def test_a_killed_compile_is_redone_and_never_writes_in_cmdstan(new_program):
+    building.build("logistic")
+    cmdstan = find_toolchain().cmdstan
+    before = snapshot(cmdstan)
+    process = python(f"from bnnbench import compile_model; compile_model({str(new_program)!r})", CMDSTAN=str(cmdstan))
+    family = wait_for(lambda: len(found := psutil.Process(process.pid).children(recursive=True)) >= 4 and found)
+    process.kill()
+    process.communicate()
+    wait_for(
+        lambda: not any(member.is_running() and member.status() != psutil.STATUS_ZOMBIE for member in family),
+        10,
+    )
+
+    assert building.compile_model(new_program).optimize(seed=1).converged
+    assert snapshot(cmdstan) == before
+    assert list(new_program.parent.iterdir()) == [new_program]
+
+
+def test_two_first_fits_at_once_in_a_half_installed_cache_with_spaces(new_program, tmp_path):
+    cache = cache_dir() / "tests" / "a cache with spaces"  # kept, so that only a cold run downloads
+    if not list(cache.glob("*/installed-at")):
+        (cache / "cmdstan-2.39" / "bin" / "cmdstan").mkdir(parents=True, exist_ok=True)
+    code = (
+        "from cmdstanpy import CmdStanModel; from bnnbench.stan.build import build;"
+        f"print(CmdStanModel(exe_file=build({str(new_program)!r}, tuned=False)).optimize(seed=1).converged)"
+    )
+    processes = [python(code, BNNBENCH_CACHE=str(cache), CMDSTAN="", HOME=str(tmp_path)) for _ in range(2)]
+    outputs, errors = zip(*(process.communicate() for process in processes))
+    assert outputs == ("True\n", "True\n"), errors
+    assert "".join(errors).count("Compiling") == 1
+    assert "".join(errors).count("Fetching") <= 1
+
+
+def test_a_syntax_error_is_shown(tmp_path):
+    (program := tmp_path / "bad.stan").write_text("parameters { real a }")
+    with pytest.raises(ValueError, match="line 1"):
+        building.compile_model(program)
+    with pytest.raises(ValueError, match="Did you mean 'nn_gaussian'"):
+        building.compile_model("nn_gausian")

@@ -1,0 +1,92 @@
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from bnnbench.tables.cells import as_numbers
+from bnnbench.tables.reading import read_table
+from bnnbench.tables.writing import write_table
+
+PLAIN = "town,area,price\nZ\u00fcrich,1.5,1200\nBern,2.25,900\nGen\u00e8ve,3,15000\n"
+SAME_TABLE = {
+    "plain": PLAIN.encode(),
+    "windows": PLAIN.replace("\n", "\r\n").encode("cp1252"),
+    "byte order mark": PLAIN.encode("utf-8-sig"),
+    "utf-16 tabs": PLAIN.replace(",", "\t").encode("utf-16"),
+    "spaces": PLAIN.replace(",", "   ").encode(),
+    "padded": PLAIN.replace(",", ", ").encode(),
+    "decimal commas": PLAIN.replace(",", ";").replace(".", ",").replace("1200", "1.200").encode(),
+    "thousands": PLAIN.replace("15000", '"15,000"').encode(),
+    "title and totals": f"House prices, spring\n\n{PLAIN}Total,6.75,17100\n\nSource: a survey\n".encode(),
+    "empty rows and columns": PLAIN.replace("\n", ",,\n,,,,\n").encode(),
+    "pasted together": PLAIN.replace("Bern", "town,area,price\nBern").encode(),
+    "excel's hint": f"sep=,\n{PLAIN}".encode(),
+}
+
+
+def read(tmp_path, content, **options):
+    (path := tmp_path / "table.csv").write_bytes(content)
+    return read_table(path, **options).values
+
+
+@pytest.mark.parametrize("form", SAME_TABLE)
+def test_a_file_reads_alike_however_it_was_saved(form, tmp_path):
+    table = read(tmp_path, SAME_TABLE[form], wanted=["price"])
+    assert list(table.columns) == ["town", "area", "price"]
+    assert list(table["town"]) == ["Z\u00fcrich", "Bern", "Gen\u00e8ve"]
+    np.testing.assert_array_equal(
+        [as_numbers(table[name])[0] for name in ("area", "price")], [[1.5, 2.25, 3], [1200, 900, 15000]]
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "empty"),
+        (b"a,b\n", "no rows"),
+        (b"a;b\n1,234;x\n2,345;y\n", "decimals or thousands"),
+        (b"5.1,3.5,1.4\n4.9,3.0,1.4\n", "--no-header"),
+        (b"a,b\n1,2\n3,4,5\n6,7\n8,9\n", "row 2 has more cells"),
+        (b"a b c\n1 2 3\n4 5\n6 7 8\n", "line 3 has 2 cells"),
+        (b'a,b\n1,"2\n3,4\n', "quotes"),
+        (b"PK\x03\x04\x00\x00\x00", "not text"),
+    ],
+)
+def test_what_cannot_be_read_safely_gets_a_message(content, message, tmp_path):
+    with pytest.raises(ValueError, match=message):
+        read(tmp_path, content)
+
+
+def test_other_layouts(tmp_path):
+    assert read(tmp_path, b'18.0   8  ?\t"ford torino"\n15.0   6  1\t"amc rebel"\n', header=False).iloc[
+        0
+    ].to_dict() == {"1": "18.0", "2": "8", "3": "?", "4": "ford torino"}
+    assert list(read(tmp_path, b'"a" "b"\n"1" 5 6\n"2" 7 8\n')) == ["rownames", "a", "b"]
+    assert read(tmp_path, b"wind speed\n1.5\n2\n").to_dict("list") == {"wind speed": ["1.5", "2"]}
+    assert list(read(tmp_path, b",a\n0,5\n1,6\n")) == ["Unnamed: 0", "a"]
+
+
+def test_the_sheet_with_the_table_is_found(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "book.xlsx") as book:
+        pd.DataFrame({"notes": ["see the next sheet"]}).to_excel(book, sheet_name="About", index=False)
+        pd.DataFrame({"id": ["007"], "y": [2.0]}).to_excel(book, sheet_name="Data", index=False, startrow=2, startcol=1)
+    assert read_table(path, wanted=["y"]).cells.to_dict("list") == {"id": ["007"], "y": ["2"]}
+    assert list(read_table(path, sheet="1").cells) == ["notes"]
+    with pytest.raises(ValueError, match="several sheets.*--sheet"):
+        read_table(path)
+
+
+def test_text_stays_text(tmp_path):
+    table = pd.DataFrame({"=1+1": ["=2+2", "-3", "@home", "007"], "n": [-1.5, 2, 3, 4]})
+    for suffix in ("csv", "xlsx", "parquet"):
+        write_table(table, tmp_path / f"out.{suffix}")
+    assert (tmp_path / "out.csv").read_text().split() == [
+        "'=1+1,n",
+        "'=2+2,-1.5",
+        "-3,2.0",
+        "'@home,3.0",
+        "007,4.0",
+    ]
+    cells = openpyxl.load_workbook(tmp_path / "out.xlsx").active["A"]
+    assert [(cell.value, cell.data_type) for cell in cells] == [(text, "s") for text in ["=1+1", *table["=1+1"]]]
+    pd.testing.assert_frame_equal(read_table(tmp_path / "out.parquet").cells, table)
