@@ -10,11 +10,12 @@ import pandas as pd
 from pandas.api import types
 
 # Blank in any column. "None" and "NA" are not here: either can be a real category.
-_BLANKS = ("", "?", "#n/a", "nan", "null", "<na>", "nat")
+_BLANKS = ("", "?", "#n/a", "nan", "null", "<na>", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
 # Blank where a number or a date should be.
 _NO_VALUE = (*_BLANKS, "na", "n/a", "n.a.", "none", ".", "-", "--", "\u2013", "\u2014", "missing")
 
 _CURRENCY = "$\u20ac\u00a3\u00a5"
+_PLAIN_DIGITS = {0x2212: "-"} | {0xFEE0 + ord(mark): mark for mark in "0123456789.+-"}  # from full-width ones
 _SPACES = " \u00a0\u202f'\u2019"
 _NUMBER = r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|inf|Inf|INF|[iI]nfinity)"
 _GROUPED = r"[+-]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?"
@@ -74,7 +75,7 @@ def _floats(text: pd.Series) -> np.ndarray:
 
 def _decorated_numbers(text: pd.Series) -> np.ndarray:
     """Numbers as spreadsheets show them: $1,200.50, (3), 12%, 1 000."""
-    text = text.str.replace("\u2212", "-").str.replace(f"[{_CURRENCY}]", "", regex=True).str.strip()
+    text = text.str.translate(_PLAIN_DIGITS).str.replace(f"[{_CURRENCY}]", "", regex=True).str.strip()
     text = text.str.replace(r"^\((.*)\)$", r"-\1", regex=True)
     is_percent = text.str.endswith("%").to_numpy(dtype=bool)
     text = text.str.removesuffix("%").str.strip()

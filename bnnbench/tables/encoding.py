@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
@@ -136,7 +137,8 @@ class Encoding:
             for column in self.used:
                 name = column.name if column.name in keys else match_name(column.name, self._unmatched(keys))
                 if name is None:
-                    hint = f" {suggest(column.name, self._unmatched(keys))}" if self._unmatched(keys) else ""
+                    nearest = get_close_matches(column.name, self._unmatched(keys), n=1)
+                    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
                     raise ValueError(f"The model needs column {column.name!r}, which is missing.{hint}")
                 found.append(frame[keys[name]])
             return found

@@ -13,7 +13,7 @@ import pandas as pd
 
 from bnnbench.runtime.errors import suggest
 from bnnbench.runtime.progress import notify
-from bnnbench.tables.cells import as_numbers
+from bnnbench.tables.cells import as_numbers, no_value
 from bnnbench.tables.decimal_commas import with_decimal_points
 from bnnbench.tables.delimited import read_grid
 from bnnbench.tables.names import match_name
@@ -107,7 +107,7 @@ def _find_table(grid: pd.DataFrame, header: bool, wanted: Collection[str]) -> pd
         body = body.drop(candidates.index[(candidates == grid.iloc[start]).all(axis=1)])
     else:
         names, body = [str(number + 1) for number in range(grid.shape[1])], grid.iloc[start:]
-    body = _without_footer(body)
+    body = _without_footer(_without_units(body) if header else body)
     if body.empty:
         raise ValueError("it has no rows of data.")
     return body.set_axis(names, axis=1).reset_index(drop=True)
@@ -133,6 +133,21 @@ def _header_names(row: pd.Series, body_filled: np.ndarray, wanted: Collection[st
             number = int(np.argmax(body_filled[:, place])) + 1
             raise ValueError(f"row {number} has more cells than the header. Quote any cell that holds the separator.")
     return [name or f"Unnamed: {place}" for place, name in enumerate(names)]
+
+
+def _without_units(body: pd.DataFrame) -> pd.DataFrame:
+    """A first row that has units, such as "kg" or "m2", over the numeric columns and nothing over the rest."""
+    if len(body) < 2:
+        return body
+    first = body.iloc[0].str.strip()
+    is_unit = as_numbers(first)[1] & ~first.str.match(r"\W*\d").to_numpy()
+    if not is_unit.any() or (~is_unit & ~no_value(first)).any():
+        return body
+    is_numeric = np.array([not as_numbers(cells)[1].any() for _, cells in body.iloc[1:100].items()])
+    if not (is_unit & is_numeric).any() or (is_unit & ~is_numeric & ~first.str.match(r"[(\[]")).any():
+        return body
+    notify("Skipped the row under the header, as a row of units")
+    return body.iloc[1:]
 
 
 def _without_footer(body: pd.DataFrame) -> pd.DataFrame:

@@ -65,6 +65,8 @@ def test_the_user_overrules():
         ("1 000", 1000),
         ("\u22122e-3", -0.002),
         ("NA", np.nan),
+        ("#DIV/0!", np.nan),
+        ("\uff11\uff0e\uff15", 1.5),
         ("", np.nan),
     ],
 )

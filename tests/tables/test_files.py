@@ -20,6 +20,7 @@ SAME_TABLE = {
     "title and totals": f"House prices, spring\n\n{PLAIN}Total,6.75,17100\n\nSource: a survey\n".encode(),
     "empty rows and columns": PLAIN.replace("\n", ",,\n,,,,\n").encode(),
     "pasted together": PLAIN.replace("Bern", "town,area,price\nBern").encode(),
+    "units": PLAIN.replace("price\n", "price\n,m2,$\n").encode(),
     "excel's hint": f"sep=,\n{PLAIN}".encode(),
 }
 
