@@ -19,6 +19,7 @@ def fit(method: str) -> dict[str, Any]:
     model = BNNRegressor(
         hidden=50,
         activation="relu",
+        prior="standard",
         noise="constant",
         method=SVGD(particles=50) if method == "svgd" else method,
         random_state=0,

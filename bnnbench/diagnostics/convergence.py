@@ -166,7 +166,7 @@ def _judge(posterior: Posterior, table: pd.DataFrame, within: pd.Series, diverge
         return NOT_CONVERGED, "One chain cannot show that it found the whole posterior.", "Run four chains."
     if divergences > LOOSE_DIVERGENT * chains * draws:
         meaning = "Divergent draws mean that part of the posterior was out of the sampler's reach."
-        return NOT_CONVERGED, meaning, "Raise the acceptance rate, as in NUTS(target_accept=0.95)."
+        return NOT_CONVERGED, meaning, "Raise the acceptance rate, as in NUTS(target_accept=0.98)."
     is_strict = (table["max R-hat"] <= STRICT_R_HAT) & (table[_COLUMNS[3:]] >= STRICT_ESS).all(axis=1)
     if is_strict.all() and not divergences:
         return (

@@ -55,7 +55,7 @@ class NUTS(StanMethod):
         super().for_problem(problem)
         defaults: dict[str, Any]
         if problem.network.hidden:
-            defaults = {"chains": 8, "warmup": 30, "draws": 100, "max_depth": 8, "metric": "curvature", "burn_in": 4000}
+            defaults = {"chains": 8, "warmup": 50, "draws": 100, "max_depth": 8, "metric": "curvature", "burn_in": 4000}
         else:
             defaults = {
                 "chains": 4,
@@ -65,8 +65,9 @@ class NUTS(StanMethod):
                 "metric": "diagonal",
                 "burn_in": 100,
             }
-        # Learned scales make a funnel. In logistic regression a smaller step is cheap, and gets through it.
-        defaults["target_accept"] = 0.8 if problem.network.hidden or problem.network.prior_name == "standard" else 0.97
+        # Learned scales make a funnel, which takes a smaller step to get through. Without layers that is cheap.
+        funnel_accept = 0.9 if problem.network.hidden else 0.97
+        defaults["target_accept"] = 0.8 if problem.network.prior_name == "standard" else funnel_accept
         method = replace(self, **{name: given(getattr(self, name), value) for name, value in defaults.items()})
         check_storage(problem, 4 * given(method.chains, 0) * given(method.draws, 0))  # they pass through text
         return method

@@ -21,7 +21,7 @@ from bnnbench.model.posterior import Posterior
 from bnnbench.runtime.progress import progress_bar
 from bnnbench.runtime.threads import one_blas_thread
 
-_SCALE_TRAVEL = 2.0  # the furthest that the log of the gamma prior's sd may move
+_SCALE_TRAVEL = {"gamma": 2.0, "hierarchical": 0.7}  # the furthest that a network's log scales may move
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class SVGD(Method):
         rate[network.n_weights :] *= 0.5
         if network.hidden:
             # A few particles act as an optimiser, and would follow the scales to a degenerate mode.
-            rate[network.scales] = (_SCALE_TRAVEL if network.prior_name == "gamma" else 0) / self.steps
+            rate[network.scales] = _SCALE_TRAVEL.get(network.prior_name, 0) / self.steps
         full_rate = arrays.put(rate)
         optimiser, reached = RMSProp(full_rate), 0
 

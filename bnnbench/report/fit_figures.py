@@ -133,13 +133,13 @@ def dependence(table: pd.DataFrame, ax: Any, target: str) -> None:
             if values.dtype.kind == "M":
                 ax.tick_params(axis="x", labelrotation=30)
         dots.set_label(" " + short(output, 18))  # a label that starts with _ would be left out
-    is_probability = table["output"].iloc[0] is not None and table["output"].iloc[0] != ""
+    is_probability = table["output"].iloc[0] != ""
     ax.set(
         xlabel=short(table["column"].iloc[0], 60),
         ylabel="Probability" if is_probability else f"Mean {short(target, 30)}",
     )
     if is_probability:
-        _legend_above(ax, columns=3)
+        _legend_above(ax, columns=2 if table["output"].astype(str).str.len().max() > 10 else 3)
 
 
 def uncertainty(table: pd.DataFrame, ax: Any, target: str) -> None:
