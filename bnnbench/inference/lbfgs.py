@@ -27,7 +27,7 @@ class LBFGS(StanMethod):
     @classmethod
     def fast(cls) -> "LBFGS":
         """Enough iterations to polish the warm start."""
-        return cls(iterations=150)
+        return cls(iterations=30)
 
     def for_problem(self, problem: Problem) -> "LBFGS":
         super().for_problem(problem)

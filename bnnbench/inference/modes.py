@@ -51,7 +51,7 @@ def adam_starts(
     problem: Problem, run: Run, count: int, log_scales: np.ndarray, label: str = "Warm start"
 ) -> np.ndarray:
     batch_size = _BATCH_SIZE if problem.gradient_cost > 2e7 else None
-    steps = 400 if batch_size is None else int(np.clip(20 * problem.n_rows // batch_size, 400, 4000))
+    steps = 400 if batch_size is None else int(np.clip(20 * problem.n_rows // batch_size, 2000, 4000))
     chains = run_chains(partial(_adam, steps, log_scales), problem, run, label, count, steps, batch_size)
     return chains.values["theta"].astype(float)
 

@@ -41,7 +41,7 @@ def scratch_folder() -> Iterator[Path]:
 
 def write_json(path: Path, values: Mapping[str, Any]) -> str:
     """Write Stan data or starting values. orjson is many times faster at arrays than cmdstanpy."""
-    path.write_bytes(orjson.dumps(values, default=np.ndarray.tolist, option=orjson.OPT_SERIALIZE_NUMPY))
+    path.write_bytes(orjson.dumps(values, default=np.ascontiguousarray, option=orjson.OPT_SERIALIZE_NUMPY))
     return str(path)
 
 
