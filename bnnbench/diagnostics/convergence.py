@@ -138,6 +138,7 @@ def assess(posterior: Posterior, parameters: dict[str, np.ndarray], watched: Wat
     )
 
 
+_SMALLER_STEPS = "Raise NUTS's target_accept towards 1, or use prior='standard'."
 _WITHOUT_CHAINS = {
     "point": (
         "A point estimate. Its intervals hold the noise and leave out the uncertainty about the function, "
@@ -166,7 +167,7 @@ def _judge(posterior: Posterior, table: pd.DataFrame, within: pd.Series, diverge
         return NOT_CONVERGED, "One chain cannot show that it found the whole posterior.", "Run four chains."
     if divergences > LOOSE_DIVERGENT * chains * draws:
         meaning = "Divergent draws mean that part of the posterior was out of the sampler's reach."
-        return NOT_CONVERGED, meaning, "Raise the acceptance rate, as in NUTS(target_accept=0.98)."
+        return NOT_CONVERGED, meaning, _SMALLER_STEPS
     is_strict = (table["max R-hat"] <= STRICT_R_HAT) & (table[_COLUMNS[3:]] >= STRICT_ESS).all(axis=1)
     if is_strict.all() and not divergences:
         return (
@@ -174,6 +175,8 @@ def _judge(posterior: Posterior, table: pd.DataFrame, within: pd.Series, diverge
             "The chains agree on everything that was checked.",
             "Check the model against held-out rows.",
         )
+    if is_strict.all():
+        return PREDICTIONS_AGREE, "The chains agree on everything, but a few draws diverged.", _SMALLER_STEPS
     if agree:
         meaning = (
             "The chains agree on the predictions, but not everything passes the strict test. That is normal "
@@ -185,8 +188,8 @@ def _judge(posterior: Posterior, table: pd.DataFrame, within: pd.Series, diverge
             "Use the predictions; take more draws before reading single weights.",
         )
     check = "Use the fit as an ensemble, and check its calibration on held-out rows."
-    if within.max() <= LOOSE_R_HAT and table.loc["predictions", "median R-hat"] > 2 * LOOSE_R_HAT - 1:
-        meaning = "Each chain is steady, but they sit in different modes and predict differently."
+    if within.median() <= LOOSE_R_HAT and table.loc["predictions", "median R-hat"] > 2 * LOOSE_R_HAT - 1:
+        meaning = "The chains are steady, but they sit in different modes and predict differently."
         return NOT_CONVERGED, meaning, f"{check} More chains will help more than longer ones."
     meaning = "The chains have not mixed enough to agree on the predictions."
     return (

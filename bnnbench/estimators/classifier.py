@@ -95,14 +95,15 @@ def _mean_probabilities(mixture: Any, rows: slice) -> np.ndarray:
 class BNNClassifier(BayesianClassifier):
     """A Bayesian neural network for two or more classes, whose labels are any strings or numbers.
 
-    The parameters are those of `BNNRegressor`, less `noise` and `target_transform`.
+    The parameters are those of `BNNRegressor`, less `noise` and `target_transform`; `activation` is
+    "relu" by default.
     """
 
     def __init__(
         self,
         hidden: int | Sequence[int] | str = "auto",
         *,
-        activation: str = "tanh",
+        activation: str = "relu",
         prior: str = "hierarchical",
         ordered_biases: bool = True,
         method: str | Method = "auto",
@@ -121,7 +122,8 @@ class BNNClassifier(BayesianClassifier):
         self._store(locals())
 
     def _make_network(self, x: np.ndarray, y: np.ndarray, target: ClassTarget) -> Network:
-        hidden, likelihood = hidden_widths(self.hidden, len(x)), Classes(len(target.classes))
+        likelihood = Classes(len(target.classes))
+        hidden = hidden_widths(self.hidden, int(len(x) * np.log2(likelihood.n_classes)))  # more classes say more
         return make_network(x.shape[1], hidden, likelihood, self.activation, self.prior, self.ordered_biases)
 
 

@@ -66,7 +66,7 @@ class NUTS(StanMethod):
                 "burn_in": 100,
             }
         # Learned scales make a funnel, which takes a smaller step to get through. Without layers that is cheap.
-        funnel_accept = 0.9 if problem.network.hidden else 0.97
+        funnel_accept = 0.9 if problem.network.hidden else 0.99
         defaults["target_accept"] = 0.8 if problem.network.prior_name == "standard" else funnel_accept
         method = replace(self, **{name: given(getattr(self, name), value) for name, value in defaults.items()})
         check_storage(problem, 4 * given(method.chains, 0) * given(method.draws, 0))  # they pass through text

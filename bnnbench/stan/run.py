@@ -21,7 +21,7 @@ import orjson
 from bnnbench.runtime.errors import FitError
 from bnnbench.runtime.progress import Advance, ignore_progress
 from bnnbench.runtime.workers import run_in_workers
-from bnnbench.stan.output import Output, read_outputs
+from bnnbench.stan.output import Output, csv_files, read_outputs
 
 
 @dataclass(frozen=True)
@@ -143,6 +143,10 @@ def _make_calls(executable: Path, calls: Sequence[Call], n_jobs: int, advance: A
             getattr(model, call.method)(**call.arguments, output_dir=str(call.folder), show_console=True)
         except (RuntimeError, ValueError) as error:
             raise FitError(_explain(call, error, watch.signal)) from None
+        if call.method == "variational":
+            # CmdStan notes its step size only if it adapted it, and cmdstanpy cannot read a fit without the note.
+            with csv_files(call.folder)[0].open("a") as output:
+                output.write(f"# Stepsize adaptation was off.\n# eta = {call.arguments['eta']}\n")
 
     with redirect_stdout(_IterationCounter(advance)), ThreadPoolExecutor(n_jobs) as threads:
         list(threads.map(make, calls))

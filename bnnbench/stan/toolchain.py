@@ -125,3 +125,6 @@ def _install(prefix: Path, passed_over: str, advance: Advance) -> None:
         ) from None
     finally:
         shutil.rmtree(downloads, ignore_errors=True)
+    # conda writes the prefix into GCC's link command unquoted, where a space would split it.
+    for specs in prefix.glob("lib/gcc/*/*/specs"):
+        specs.write_text(specs.read_text().replace(str(prefix), str(prefix).replace(" ", "\\ ")))

@@ -28,7 +28,7 @@ def judge(prediction_shift=0.0, weight_shift=0.0, kind="exact", divergent=0.0, c
     [
         ({}, "converged", "agree on everything"),
         ({"weight_shift": 2}, "predictions agree", "normal for a network"),
-        ({"divergent": 0.002}, "predictions agree", "Divergent draws"),
+        ({"divergent": 0.002}, "predictions agree", "a few draws diverged"),
         ({"prediction_shift": 1}, "not converged", "different modes"),
         ({"drift": 5}, "not converged", "have not mixed"),
         ({"divergent": 0.05}, "not converged", "target_accept"),
@@ -61,7 +61,9 @@ def test_real_chains_in_different_modes_are_reported():
 
 def test_real_fits_known_to_be_good():
     X, y = curve()
-    assert BayesianLogisticRegression(random_state=0).fit(X, y > 0).convergence().verdict == "converged"
+    assert (
+        BayesianLogisticRegression(prior="standard", random_state=0).fit(X, y > 0).convergence().verdict == "converged"
+    )
     network = BNNRegressor(4, noise="constant", method=NUTS(draws=500), random_state=0).fit(*curve(50, noise=0.5))
     assert network.convergence().verdict in ("converged", "predictions agree")
 
