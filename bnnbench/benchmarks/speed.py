@@ -135,7 +135,7 @@ def svgd(seed: int) -> list[Job]:
 # Each race's jobs for one seed, and its usual number of seeds.
 RACES: dict[str, tuple[Callable[[int], list[Job]], int]] = {
     "mclmc": (mclmc, 5),
-    "nuts": (nuts, 2),
+    "nuts": (nuts, 1),
     "german": (german, 3),
     "lbfgs": (lbfgs, 3),
     "svgd": (svgd, 1),
