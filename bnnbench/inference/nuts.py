@@ -62,7 +62,8 @@ class NUTS(StanMethod):
                 "warmup": 300,
                 "draws": 1000,
                 "max_depth": 10,
-                "metric": "diagonal",
+                # Correlated features slow a diagonal metric, but a dense one takes more warm-up to estimate.
+                "metric": "dense" if 10 * problem.network.n_parameters <= given(self.warmup, 300) else "diagonal",
                 "burn_in": 100,
             }
         # Learned scales make a funnel, which takes a smaller step to get through. Without layers that is cheap.

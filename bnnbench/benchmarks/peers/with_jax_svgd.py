@@ -14,6 +14,17 @@ if __name__ == "__main__":
     settings, (n_rows, n_inputs) = entry.settings, entry.X.shape
     key, X, y = jax.random.key(settings["seed"]), jnp.asarray(entry.X), jnp.asarray(entry.y)
 
+    def take_steps(update: Any, start: Any) -> Any:
+        @jax.jit
+        def loop(state: Any, X: Any, y: Any) -> Any:
+            def step(state: Any, key: Any) -> tuple[Any, None]:
+                rows = jax.random.randint(key, (settings["batch_size"],), 0, n_rows)
+                return update(state, X[rows], y[rows]), None
+
+            return jax.lax.scan(step, state, jax.random.split(key, settings["steps"]))[0]
+
+        return loop(start, X, y)
+
     def with_blackjax() -> Any:
         import blackjax
         import optax
@@ -25,18 +36,8 @@ if __name__ == "__main__":
 
         method = blackjax.svgd(jax.grad(log_density), optax.rmsprop(settings["rate"], decay=0.9))
 
-        @jax.jit
-        def fit(X: Any, y: Any) -> Any:
-            def step(state: Any, key: Any) -> tuple[Any, None]:
-                rows = jax.random.randint(key, (settings["batch_size"],), 0, n_rows)
-                return method.step(state, x=X[rows], y=y[rows]), None
-
-            state = method.init(
-                0.1 * jax.random.normal(key, (settings["particles"], n_inputs + 2)), {"length_scale": 1.0}
-            )
-            return jax.lax.scan(step, state, jax.random.split(key, settings["steps"]))[0].particles[:, :-1]
-
-        return fit(X, y)
+        start = method.init(0.1 * jax.random.normal(key, (settings["particles"], n_inputs + 2)), {"length_scale": 1.0})
+        return take_steps(lambda state, x, y: method.step(state, x=x, y=y), start).particles[:, :-1]
 
     def with_numpyro() -> Any:
         import numpyro
@@ -48,8 +49,9 @@ if __name__ == "__main__":
             weights = numpyro.sample(
                 "weights", distributions.Normal(0, precision**-0.5).expand([n_inputs + 1]).to_event()
             )
-            with numpyro.plate("rows", n_rows, subsample_size=settings["batch_size"]) as rows:
-                numpyro.sample("y", distributions.Bernoulli(logits=X[rows] @ weights[:-1] + weights[-1]), obs=y[rows])
+            # NumPyro's own subsampling passes over every row at each step, so it is handed the minibatch.
+            with numpyro.plate("rows", len(y)), numpyro.handlers.scale(scale=n_rows / len(y)):
+                numpyro.sample("y", distributions.Bernoulli(logits=X @ weights[:-1] + weights[-1]), obs=y)
 
         method = SVGD(
             model,
@@ -57,7 +59,9 @@ if __name__ == "__main__":
             RBFKernel(),
             num_stein_particles=settings["particles"],
         )
-        return method.run(key, settings["steps"], X, y, progress_bar=False).params["weights_auto_loc"]
+        start = method.init(key, X[: settings["batch_size"]], y[: settings["batch_size"]])
+        end = take_steps(lambda state, x, y: method.update(state, x, y)[0], start)
+        return method.get_params(end)["weights_auto_loc"]
 
     particles = jax.block_until_ready(with_blackjax() if settings["library"] == "blackjax" else with_numpyro())
     entry.stop_clock()
