@@ -17,7 +17,7 @@ from bnnbench.benchmarks.race import race_job
 from bnnbench.comparison.runner import Job
 from bnnbench.datasets import public, synthetic
 from bnnbench.datasets.splits import Split, random_split, uci_splits
-from bnnbench.diagnostics.convergence import measure_chains
+from bnnbench.diagnostics.chains import measure_chains
 from bnnbench.runtime.errors import check_choice
 from bnnbench.runtime.workers import count_jobs
 from bnnbench.stan.build import PROGRAMS, build

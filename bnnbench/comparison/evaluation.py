@@ -13,8 +13,8 @@ from sklearn.base import clone
 from bnnbench.comparison.baselines import Baseline
 from bnnbench.comparison.runner import Record
 from bnnbench.datasets.splits import Split
-from bnnbench.diagnostics.convergence import APPROXIMATE
 from bnnbench.diagnostics.scores import summarise
+from bnnbench.diagnostics.verdict import APPROXIMATE
 from bnnbench.diagnostics.watched import evenly_spaced
 from bnnbench.estimators.base import BayesianEstimator
 from bnnbench.tables.encoding import Overrules, as_frame

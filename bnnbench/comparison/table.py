@@ -9,8 +9,8 @@ import pandas as pd
 
 from bnnbench.comparison.evaluation import row_scores
 from bnnbench.comparison.runner import Record
-from bnnbench.diagnostics.convergence import APPROXIMATE, CONVERGED, NOT_CONVERGED, PREDICTIONS_AGREE
 from bnnbench.diagnostics.scores import summarise
+from bnnbench.diagnostics.verdict import APPROXIMATE, CONVERGED, NOT_CONVERGED, PREDICTIONS_AGREE
 from bnnbench.report.comparison_view import ComparisonView
 
 _WORST_FIRST = (NOT_CONVERGED, APPROXIMATE, PREDICTIONS_AGREE, CONVERGED, "")

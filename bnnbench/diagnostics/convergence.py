@@ -1,7 +1,6 @@
-"""R-hat and effective sample sizes through ArviZ, and the verdict that follows from them."""
+"""A fit's convergence report: what is checked, and how it is shown."""
 
 import textwrap
-import warnings
 from dataclasses import dataclass, field
 from html import escape
 from typing import Any
@@ -9,23 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bnnbench.diagnostics.chains import measure_chains, split_r_hat
+from bnnbench.diagnostics.verdict import APPROXIMATE, NOT_CONVERGED, THRESHOLDS, WITHOUT_CHAINS, judge
 from bnnbench.diagnostics.watched import Watched, evenly_spaced
 from bnnbench.model.posterior import Posterior
 
-CONVERGED, PREDICTIONS_AGREE = "converged", "predictions agree"
-NOT_CONVERGED, APPROXIMATE = "not converged", "approximate"
-
-STRICT_R_HAT, STRICT_ESS = 1.01, 400
-LOOSE_R_HAT, LOOSE_ESS, LOOSE_DIVERGENT = 1.05, 100, 0.01
-TAIL = (0.05, 0.95)
 MOST_WEIGHTS = 1000  # R-hat and ESS cost milliseconds each
 _FEWEST_DRAWS = 8
-
-THRESHOLDS = (
-    f"'{CONVERGED}' needs R-hat <= {STRICT_R_HAT} and ESS >= {STRICT_ESS} for everything, and no divergence. "
-    f"'{PREDICTIONS_AGREE}' needs R-hat <= {LOOSE_R_HAT} and bulk ESS >= {LOOSE_ESS} for the predictions and the "
-    f"noise, and at most {LOOSE_DIVERGENT:.0%} divergent draws."
-)
 _COLUMNS = ["checked", "max R-hat", "median R-hat", "min bulk ESS", "min tail ESS"]
 
 
@@ -96,7 +85,7 @@ class Convergence:
 def assess(posterior: Posterior, parameters: dict[str, np.ndarray], watched: Watched) -> Convergence:
     chains, draws = posterior.draws.shape[:2]
     if not posterior.has_chains:
-        meaning, advice = _WITHOUT_CHAINS[posterior.kind]
+        meaning, advice = WITHOUT_CHAINS[posterior.kind]
         method = f"{posterior.method}, {draws:,} draw{'s' * (draws > 1)}"
         return Convergence(APPROXIMATE, meaning, advice, method, posterior.remarks)
     method = f"{posterior.method}, {chains} chain{'s' * (chains > 1)} x {draws:,} draws"
@@ -127,75 +116,14 @@ def assess(posterior: Posterior, parameters: dict[str, np.ndarray], watched: Wat
         },
         index=_COLUMNS,
     ).T.astype({"checked": int})
-    within = pd.Series([np.median(_r_hat(chain[None])) for chain in watched.prediction], name="R-hat")
+    within = pd.Series([np.median(split_r_hat(chain[None])) for chain in watched.prediction], name="R-hat")
     checked = (
         f"Checked: predictions for {len(watched.rows)} evenly spaced training rows, and "
         f"{len(names):,} of the {n_weights:,} parameters."
     )
-    verdict, meaning, advice = _judge(posterior, table, within, divergences or 0)
+    verdict, meaning, advice = judge(posterior, table, within, divergences or 0)
     return Convergence(
         verdict, meaning, advice, method, posterior.remarks, divergences, checked, table, quantities, within
-    )
-
-
-_SMALLER_STEPS = "Raise NUTS's target_accept towards 1, or use prior='standard'."
-_WITHOUT_CHAINS = {
-    "point": (
-        "A point estimate. Its intervals hold the noise and leave out the uncertainty about the function, "
-        "so they do not widen away from the data.",
-        "Use method='mclmc' or 'nuts' for that uncertainty.",
-    ),
-    "approximation": (
-        "These draws come from an approximation, which has no chains to judge and is usually too narrow.",
-        "Check coverage on held-out rows, or compare it with method='nuts'.",
-    ),
-}
-
-
-def _judge(posterior: Posterior, table: pd.DataFrame, within: pd.Series, divergences: int) -> tuple[str, str, str]:
-    """The verdict, what it means, and what to try next. A NaN passes no test."""
-    chains, draws = posterior.draws.shape[:2]
-    visible = table[table.index.isin(["predictions", "noise"])]
-    agree = (visible["max R-hat"] <= LOOSE_R_HAT).all() and (visible["min bulk ESS"] >= LOOSE_ESS).all()
-    if posterior.kind == "biased":
-        state = (
-            "agree on the predictions" if agree and chains > 1 else "act as an ensemble, not as one well-mixed sample"
-        )
-        meaning = f"This sampler is biased by its step size, so R-hat cannot vouch for it. Its chains {state}."
-        return APPROXIMATE, meaning, "Check coverage on held-out rows; for exact draws, use method='nuts'."
-    if chains == 1:
-        return NOT_CONVERGED, "One chain cannot show that it found the whole posterior.", "Run four chains."
-    if divergences > LOOSE_DIVERGENT * chains * draws:
-        meaning = "Divergent draws mean that part of the posterior was out of the sampler's reach."
-        return NOT_CONVERGED, meaning, _SMALLER_STEPS
-    is_strict = (table["max R-hat"] <= STRICT_R_HAT) & (table[_COLUMNS[3:]] >= STRICT_ESS).all(axis=1)
-    if is_strict.all() and not divergences:
-        return (
-            CONVERGED,
-            "The chains agree on everything that was checked.",
-            "Check the model against held-out rows.",
-        )
-    if is_strict.all():
-        return PREDICTIONS_AGREE, "The chains agree on everything, but a few draws diverged.", _SMALLER_STEPS
-    if agree:
-        meaning = (
-            "The chains agree on the predictions, but not everything passes the strict test. That is normal "
-            "for a network, where many sets of weights give one function."
-        )
-        return (
-            PREDICTIONS_AGREE,
-            meaning,
-            "Use the predictions; take more draws before reading single weights.",
-        )
-    check = "Use the fit as an ensemble, and check its calibration on held-out rows."
-    if within.median() <= LOOSE_R_HAT and table.loc["predictions", "median R-hat"] > 2 * LOOSE_R_HAT - 1:
-        meaning = "The chains are steady, but they sit in different modes and predict differently."
-        return NOT_CONVERGED, meaning, f"{check} More chains will help more than longer ones."
-    meaning = "The chains have not mixed enough to agree on the predictions."
-    return (
-        NOT_CONVERGED,
-        meaning,
-        f"{check} More draws, a larger max_depth or a smaller network may converge.",
     )
 
 
@@ -211,25 +139,3 @@ def _some_weights(parameters: dict[str, np.ndarray]) -> tuple[np.ndarray, list[s
             names.append(f"{name}[{', '.join(map(str, index))}]" if index else name)
         start += size
     return np.stack(columns, axis=2), names, sum(sizes)
-
-
-def measure_chains(values: np.ndarray, names: list[Any] | None = None) -> pd.DataFrame:
-    """R-hat and effective sample sizes of (chain, draw, quantity) values."""
-    from arviz_stats.base import array_stats
-
-    values, axes = values.astype(float), {"chain_axis": 0, "draw_axis": 1}
-    with warnings.catch_warnings(action="ignore"):
-        bulk = array_stats.ess(values, method="bulk", **axes)
-        tail = array_stats.ess(values, method="tail", prob=TAIL, **axes)
-    return pd.DataFrame({"R-hat": _r_hat(values), "bulk ESS": bulk, "tail ESS": tail}, index=names)
-
-
-def _r_hat(values: np.ndarray) -> np.ndarray:
-    """Rank-normalised split R-hat of (chain, draw, quantity) values. Stuck chains count as infinite."""
-    from arviz_stats.base import array_stats
-
-    if len(values) == 1:  # ArviZ wants two chains, so give it the halves
-        values = values[:, : values.shape[1] // 2 * 2].reshape(2, -1, values.shape[2])
-    with warnings.catch_warnings(action="ignore"):
-        r_hat = array_stats.rhat(values.astype(float), chain_axis=0, draw_axis=1, method="rank")
-    return np.where(np.isnan(r_hat), np.inf, r_hat)

@@ -59,7 +59,7 @@ class Laplace(StanMethod):
         if not usable:
             raise FitError(
                 "Laplace does not apply: the Hessian at the optimum is indefinite, so there is no normal "
-                "to draw from. Use method='mclmc' or 'nuts'."
+                "to draw from. Use method='mclmc' or 'nuts'; or, in place of ReLU, activation='tanh'."
             )
         return outputs
 

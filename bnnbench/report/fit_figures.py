@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bnnbench.diagnostics.convergence import STRICT_R_HAT
+from bnnbench.diagnostics.verdict import STRICT_R_HAT
 from bnnbench.report.style import BLUE, GREY, ORANGE, short
 
 

@@ -27,7 +27,7 @@ MODELS = {
     ),
     "varying": (BNNRegressor(5), lambda x, y: y),
     "student": (BNNRegressor(8, noise="student", prior="gamma", activation="relu"), lambda x, y: y),
-    "categorical": (BNNClassifier(5), lambda x, y: np.digitize(y, [-0.5, 0.5])),
+    "categorical": (BNNClassifier(5, activation="tanh"), lambda x, y: np.digitize(y, [-0.5, 0.5])),
     "logistic": (BayesianLogisticRegression(), lambda x, y: np.where(x[:, 1] + y / 3 > 0, "yes", "no")),
     "softmax": (
         BayesianLogisticRegression(prior="gamma"),
