@@ -1,5 +1,6 @@
 """Any scikit-learn estimator as a baseline, scored like one of ours."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ def named_baseline(name: str, classifies: bool) -> Any:
     if not classifies:
         return RidgeCV(np.logspace(-3, 5, 17))
     penalties = {"C": np.logspace(-3, 3, 7)}
-    return GridSearchCV(LogisticRegression(max_iter=1000), penalties, scoring=_log_score, cv=_folds(5))
+    return GridSearchCV(LogisticRegression(max_iter=1000), penalties, scoring=_LogScore(), cv=_folds(5))
 
 
 class Baseline:
@@ -63,6 +64,9 @@ def _folds(count: int) -> KFold:
     return KFold(count, shuffle=True, random_state=0)
 
 
-def _log_score(estimator: Any, X: np.ndarray, y: np.ndarray) -> float:
+@dataclass(frozen=True)  # a function would print as its address in a report
+class _LogScore:
     """Unlike scikit-learn's own scorer, this takes a fold that lacks a class."""
-    return -float(class_scores(y[:, None] == estimator.classes_, estimator.predict_proba(X))["log_loss"].mean())
+
+    def __call__(self, estimator: Any, X: np.ndarray, y: np.ndarray) -> float:
+        return -float(class_scores(y[:, None] == estimator.classes_, estimator.predict_proba(X))["log_loss"].mean())

@@ -77,7 +77,7 @@ def compare(
     ]
     records = run_jobs(jobs, out, scheduler)
     tested = np.concatenate([test for _, test in splits])
-    setting = f"{y.name if y.name is not None else 'y'}: {len(has_target):,} rows, {len(splits)} splits"
+    setting = f"Predicting '{y.name if y.name is not None else 'y'}': {len(has_target):,} rows, {len(splits)} splits"
     return tabulate(records, clusters[tested], _nuts_twins(models, records), setting)
 
 

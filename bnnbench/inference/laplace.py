@@ -23,7 +23,7 @@ class Laplace(StanMethod):
     """`draws` from a normal at the mode, which up to `iterations` of L-BFGS find.
 
     Good for logistic regression; poor for networks. It refuses more than 3,000 weights, and a
-    point where the Hessian is not negative definite, which is usual with ReLU.
+    point where the Hessian is not negative definite, which is common in a network and usual with ReLU.
     """
 
     name = "laplace"
@@ -59,7 +59,7 @@ class Laplace(StanMethod):
         if not usable:
             raise FitError(
                 "Laplace does not apply: the Hessian at the optimum is indefinite, so there is no normal "
-                "to draw from. Use method='mclmc' or 'nuts'; or, in place of ReLU, activation='tanh'."
+                "to draw from. Use method='mclmc' or 'nuts'."
             )
         return outputs
 

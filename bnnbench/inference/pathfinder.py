@@ -87,7 +87,7 @@ class Pathfinder(StanMethod):
             shrunk = [shrink_to_posterior(problem, path.mean(axis=0), path) for path in paths]
             draws = np.concatenate([path for path, _ in shrunk])
             notes = (
-                f"The importance weights are worth only {effective:.0f} draws, so the draws are not resampled: "
+                f"The importance weights are worth only {effective:.0f} draw(s), so the draws are not resampled: "
                 "they come straight from the fitted normals.",
                 *max(path_notes for _, path_notes in shrunk),
             )

@@ -76,3 +76,4 @@ def test_a_class_absent_from_a_fold_and_blank_targets_do_no_harm():
     assert (table["accuracy"] > 0.7).all()
     assert table["log_loss"].isna().tolist() == [False, False, True, False]
     assert len(table.by_row["net"]) == 149
+    assert not table.folds["description"].str.contains(" at 0x").any()
