@@ -1,0 +1,41 @@
+"""Files that 0.1.0 saved, and what it predicted from them. Neither is ever regenerated."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from bnnbench import load
+
+FOLDER = Path(__file__).parent / "saved" / "0.1.0"
+EXPECTED = json.loads((FOLDER / "expected.json").read_text())
+ROWS = pd.DataFrame(EXPECTED["rows"])  # among them a blank, a new level and a far-off number
+
+pytestmark = pytest.mark.filterwarnings("ignore::bnnbench.FitWarning", "ignore::bnnbench.ExtrapolationWarning")
+
+ANSWERS = {
+    "function_interval": lambda model: model.predict_interval(ROWS, 0.8, "mean"),
+    "mean_and_sd": lambda model: model.predict(ROWS, return_std=True),
+    "interval": lambda model: model.predict_interval(ROWS, 0.9),
+    "sigma": lambda model: model.sigma_,
+    "probabilities": lambda model: model.predict_proba(ROWS),
+    "set": lambda model: model.predict_set(ROWS, 0.9),
+    "intercept": lambda model: model.intercept_,
+}
+
+
+@pytest.mark.parametrize("name", EXPECTED["models"])
+def test_a_model_predicts_what_it_did_even_after_saving_it_again(name, tmp_path):
+    expected, opened = EXPECTED["models"][name], load(FOLDER / f"{name}.bnn")
+    opened.save(tmp_path / "again.bnn")
+    for model in (opened, load(tmp_path / "again.bnn")):
+        for key in ANSWERS.keys() & expected.keys():
+            np.testing.assert_allclose(ANSWERS[key](model), expected[key], rtol=2e-6, atol=1e-9, err_msg=key)
+        np.testing.assert_allclose(model.log_density(ROWS, expected["y"]), expected["log_density"], rtol=1e-6)
+        assert model.convergence().verdict == expected["verdict"]
+        assert model.outside_training(ROWS).tolist() == expected["outside"]
+        assert "labels" not in expected or model.predict(ROWS).tolist() == expected["labels"]
+        for feature, coef in expected.get("coef", {}).items():
+            np.testing.assert_allclose(model.coef_[:, model.coef_names_.index(feature)], coef, rtol=1e-6)
