@@ -61,7 +61,7 @@ def predict(
     names = list(model.columns_.index)
     was_numbered = {*names, model.target_name_} == {str(number + 1) for number in range(len(names) + 1)}
     has_header = not was_numbered if header is None else header
-    wanted = [column.name for column in model._encoding.used] if has_header else []
+    wanted = [column.name for column in model._encoding.schema.used] if has_header else []
     read = read_table(table, header=has_header, sheet=sheet, wanted=wanted[:5])
     X = read.values
     if not has_header and not (was_numbered and X.shape[1] == len(names) + 1):

@@ -14,7 +14,8 @@ from sklearn.pipeline import Pipeline
 from bnnbench.diagnostics.scores import LEVEL, class_scores, normal_crps, number_scores
 from bnnbench.model.predictive import NumberMixture
 from bnnbench.runtime.errors import check_choice
-from bnnbench.tables.encoding import Encoding, Overrules
+from bnnbench.tables.encoding import Encoding
+from bnnbench.tables.schema import Overrules
 
 
 def named_baseline(name: str, classifies: bool) -> Any:

@@ -18,8 +18,9 @@ from bnnbench.estimators.base import BayesianEstimator
 from bnnbench.estimators.classifier import BNNClassifier
 from bnnbench.estimators.regressor import BNNRegressor
 from bnnbench.runtime.errors import check_count
-from bnnbench.tables.encoding import Overrules, as_frame
-from bnnbench.tables.targets import as_column, infer_task
+from bnnbench.tables.frames import as_column, as_frame
+from bnnbench.tables.schema import Overrules
+from bnnbench.tables.targets import infer_task
 
 _OF_THE_MODEL = ("hidden", "activation", "prior", "noise", "target_transform", "stan_file", "drop")
 

@@ -17,7 +17,8 @@ from bnnbench.diagnostics.scores import summarise
 from bnnbench.diagnostics.verdict import APPROXIMATE
 from bnnbench.diagnostics.watched import evenly_spaced
 from bnnbench.estimators.base import BayesianEstimator
-from bnnbench.tables.encoding import Overrules, as_frame
+from bnnbench.tables.frames import as_frame
+from bnnbench.tables.schema import Overrules
 
 _SPREAD_ROWS = 500  # on which methods are held against NUTS
 

@@ -20,7 +20,7 @@ from bnnbench.model.likelihoods import Classes, TwoClasses
 from bnnbench.model.network import Network, Problem
 from bnnbench.model.predictive import equal_tails, log_mean_exp
 from bnnbench.runtime.errors import check_positive
-from bnnbench.tables.encoding import ColumnKeys
+from bnnbench.tables.schema import ColumnKeys
 from bnnbench.tables.targets import ClassTarget, has_label
 
 

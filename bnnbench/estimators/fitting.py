@@ -24,9 +24,11 @@ from bnnbench.model.network import Network, Problem
 from bnnbench.runtime.errors import FitWarning, check_count, check_positive
 from bnnbench.runtime.workers import count_jobs
 from bnnbench.stan.coordinates import Coordinates
-from bnnbench.tables.encoding import ColumnKeys, Encoding, Overrules, as_frame
+from bnnbench.tables.encoding import Encoding
+from bnnbench.tables.frames import as_column, as_frame
 from bnnbench.tables.roles import FREE_TEXT, IDENTIFIER
-from bnnbench.tables.targets import as_column, read_weights
+from bnnbench.tables.schema import ColumnKeys, Overrules
+from bnnbench.tables.targets import read_weights
 
 RandomState = int | np.random.RandomState | np.random.Generator | None
 PathLike = str | os.PathLike[str]
@@ -207,7 +209,7 @@ class Fitting(BaseEstimator):
 
 def _set_aside(encoding: Encoding, rows: Rows) -> list[str]:
     messages = []
-    if left := [f"{c.name!r} ({c.role})" for c in encoding.columns if c.role in (IDENTIFIER, FREE_TEXT)]:
+    if left := [f"{c.name!r} ({c.role})" for c in encoding.schema.columns if c.role in (IDENTIFIER, FREE_TEXT)]:
         messages.append(f"Left out: {', '.join(left)}. To use one, name it in keep or categorical.")
     if rows.n_without_target:
         messages.append(f"Dropped {rows.n_without_target:,} row(s) with no target.")

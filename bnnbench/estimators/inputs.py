@@ -13,6 +13,7 @@ from bnnbench.model.predictive import equal_tails
 from bnnbench.runtime.workers import count_jobs
 from bnnbench.tables.cells import as_labels
 from bnnbench.tables.columns import Column
+from bnnbench.tables.encoding import features
 from bnnbench.tables.roles import CATEGORY, DATE
 
 _BUDGET = 6e10  # multiply-adds for all the probes of one table: a few seconds
@@ -21,7 +22,7 @@ _GRID, _MOST_LEVELS, _MOST_CLASSES = 20, 10, 6
 
 def importance(model: Any, frame: pd.DataFrame) -> pd.DataFrame:
     """How far predictions move (root mean square) when a column is shuffled, largest first."""
-    columns = model._encoding.used
+    columns = model._encoding.schema.used
     model, x = _within_budget(model, frame, len(columns))
     before, measured = _functions(model, x), {}
     for column, own in zip(columns, model._encoding.spans):
@@ -39,7 +40,7 @@ def dependence(model: Any, frame: pd.DataFrame, names: list[str]) -> pd.DataFram
     probed, x = _within_budget(model, frame, _GRID * len(names))
     by_name = {
         column.name: (column, cells, own)
-        for column, cells, own in zip(encoding.used, encoding.select(frame), encoding.spans)
+        for column, cells, own in zip(encoding.schema.used, encoding.schema.select(frame), encoding.spans)
     }
     outputs = [""]
     if is_classifier(model):  # of two classes, the second says it all
@@ -48,7 +49,7 @@ def dependence(model: Any, frame: pd.DataFrame, names: list[str]) -> pd.DataFram
         column, cells, own = by_name[name]
         grid = _grid(column, cells)
         probes = np.tile(x, (len(grid), 1))
-        probes[:, own] = np.repeat(encoding.standardise(column.features(grid)[0], own), len(x), axis=0)
+        probes[:, own] = np.repeat(encoding.standardise(features(column, grid)[0], own), len(x), axis=0)
         by_draw = _functions(probed, probes)
         by_draw = by_draw.reshape(len(by_draw), len(grid), len(x), -1).mean(axis=2)
         by_draw = by_draw[:, :, 1:] if by_draw.shape[2] == 2 else by_draw

@@ -20,7 +20,8 @@ from bnnbench.runtime.errors import (
     check_positive,
 )
 from bnnbench.runtime.workers import count_jobs
-from bnnbench.tables.encoding import as_frame
+from bnnbench.tables.encoding import features
+from bnnbench.tables.frames import as_frame
 
 KINDS = ("observation", "mean")
 _CHUNK_CELLS = 4_000_000  # features encoded at once
@@ -36,20 +37,20 @@ class Predicting(Fitting):
     @property
     def n_features_in_(self) -> int:
         check_is_fitted(self)
-        return len(self._encoding.columns)
+        return len(self._encoding.schema.columns)
 
     @property
     def feature_names_in_(self) -> np.ndarray:
         check_is_fitted(self)
-        if not self._encoding.by_name:
+        if not self._encoding.schema.by_name:
             raise AttributeError("The training table had no column names.")
-        return np.array([column.name for column in self._encoding.columns], dtype=object)
+        return np.array([column.name for column in self._encoding.schema.columns], dtype=object)
 
     @property
     def columns_(self) -> pd.DataFrame:
         """How the fit used each column of its table, or why it did not."""
         check_is_fitted(self)
-        described = [(column.name, column.role, column.describe()) for column in self._encoding.columns]
+        described = [(column.name, column.role, column.describe()) for column in self._encoding.schema.columns]
         return pd.DataFrame(described, columns=["column", "role", "use"]).set_index("column")
 
     def log_density(self, X: Any, y: Any) -> np.ndarray:
@@ -97,8 +98,8 @@ class Predicting(Fitting):
         check_is_fitted(self)
         frame = as_frame(X)
         flags = np.full(len(frame), "", dtype=object)
-        for column, cells in zip(self._encoding.used, self._encoding.select(frame)):
-            is_odd = column.features(cells)[1]
+        for column, cells in zip(self._encoding.schema.used, self._encoding.schema.select(frame)):
+            is_odd = features(column, cells)[1]
             flags[is_odd] = np.where(flags[is_odd] == "", column.name, flags[is_odd] + "; " + column.name)
         return pd.Series(flags, index=X.index if isinstance(X, pd.DataFrame) else None, name="outside_training")
 

@@ -19,7 +19,7 @@ from bnnbench.model.likelihoods import NOISES
 from bnnbench.model.network import Network, Problem
 from bnnbench.model.predictive import equal_tails, log_mean_exp
 from bnnbench.runtime.errors import check_choice
-from bnnbench.tables.encoding import ColumnKeys
+from bnnbench.tables.schema import ColumnKeys
 from bnnbench.tables.targets import NumberTarget, read_numbers, resolution_of
 
 _LEAST_SIGMA = 1e-4  # in target sds: a noise-free target must not send it to zero

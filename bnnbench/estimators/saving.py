@@ -23,6 +23,7 @@ from bnnbench.model.posterior import Posterior
 from bnnbench.runtime.files import replacing
 from bnnbench.tables.columns import Column
 from bnnbench.tables.encoding import Encoding
+from bnnbench.tables.schema import Schema
 from bnnbench.tables.targets import ClassTarget, NumberTarget
 
 FORMAT = 1
@@ -48,8 +49,8 @@ def save(model: BayesianEstimator, path: PathLike) -> None:
         "method": _pack_method(model.method_),
         "network": {**asdict(network), "likelihood": [network.likelihood.name, asdict(network.likelihood)]},
         "posterior": {name: getattr(posterior, name) for name in ("method", "kind", "cut_short", "notes", "facts")},
-        "columns": [asdict(column) for column in encoding.columns],
-        "by_name": encoding.by_name,
+        "columns": [asdict(column) for column in encoding.schema.columns],
+        "by_name": encoding.schema.by_name,
         "target": _pack_target(model._target),
         "target_name": model.target_name_,
     }
@@ -117,7 +118,7 @@ def _unpack(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> BayesianEs
         **{**header["posterior"], "notes": tuple(header["posterior"]["notes"])},
     )
     columns = [Column(**column) for column in header["columns"]]
-    encoding = Encoding(columns, header["by_name"], arrays["centre"], arrays["scale"], arrays["bound"])
+    encoding = Encoding(Schema(columns, header["by_name"]), arrays["centre"], arrays["scale"], arrays["bound"])
     if posterior.draws.shape[2:] != (network.n_parameters,) or len(encoding.feature_names) != network.n_inputs:
         raise ValueError("its draws do not match its network")
     model._fitted, model._encoding, model._target = (

@@ -1,4 +1,4 @@
-"""How one column becomes features, as plain data that can be saved."""
+"""How one column is read, as plain data that can be saved."""
 
 from dataclasses import dataclass, field
 
@@ -8,9 +8,8 @@ import pandas as pd
 from bnnbench.tables.cells import as_dates, as_labels, as_numbers, day_comes_first, first_of
 from bnnbench.tables.roles import CATEGORY, CONSTANT, DATE, EMPTY, NUMBER
 
-MOST_LEVELS = 100  # rarer ones share a feature
 LARGEST = 1e150  # its square must be finite
-_MISSING, _RARE = "(missing)", "(rare)"
+MISSING, RARE = "(missing)", "(rare)"
 _FAR = 0.5  # "far outside" is past the training range by this share of its width
 
 
@@ -21,19 +20,19 @@ class Column:
     low: float = 0.0  # numbers, and dates as days since 1970: the training range
     high: float = 0.0
     has_blanks: bool = False
-    levels: list[str] = field(default_factory=list)  # categories with a feature of their own
+    levels: list[str] = field(default_factory=list)  # those of a category that are not pooled
     has_rare: bool = False
     cycles: list[str] = field(default_factory=list)  # dates: those that the training rows cover
     day_first: bool | None = None
 
     @classmethod
-    def learn(cls, cells: pd.Series, name: str, role: str) -> "Column":
+    def learn(cls, cells: pd.Series, name: str, role: str, most_levels: int) -> "Column":
         column = cls(name, role)
         if role == CATEGORY:
             labels = as_labels(cells)
             counts = labels.value_counts().sort_index()
-            column.levels = sorted(counts.nlargest(MOST_LEVELS).index)
-            column.has_rare, column.has_blanks = len(counts) > MOST_LEVELS, bool(labels.isna().any())
+            column.levels = sorted(counts.nlargest(most_levels).index)
+            column.has_rare, column.has_blanks = len(counts) > most_levels, bool(labels.isna().any())
             varies, is_empty = len(counts) + column.has_blanks > 1, counts.empty
         elif role in (NUMBER, DATE):
             column.day_first = day_comes_first(cells) if role == DATE else None
@@ -54,17 +53,8 @@ class Column:
         return self.role in (NUMBER, CATEGORY, DATE)
 
     @property
-    def feature_names(self) -> list[str]:
-        """A number or date comes first; the rest are indicators or waves, of size 1."""
-        if self.role == CATEGORY:
-            return [f"{self.name}={level}" for level in self._indicated]
-        waves = [f"{self.name} ({wave} of {cycle})" for cycle in self.cycles for wave in ("sin", "cos")]
-        return [self.name, *waves, *[f"{self.name}={_MISSING}"] * self.has_blanks]
-
-    @property
-    def _indicated(self) -> list[str]:
-        levels = [*self.levels, *[_RARE] * self.has_rare, *[_MISSING] * self.has_blanks]
-        return levels[1:] if len(levels) == 2 else levels
+    def categories(self) -> list[str]:
+        return [*self.levels, *[RARE] * self.has_rare, *[MISSING] * self.has_blanks]
 
     def describe(self) -> str:
         if not self.is_used:
@@ -90,23 +80,27 @@ class Column:
             raise ValueError(f"Column {self.name!r} has an infinite or too large value: {first_of(cells, is_huge)}.")
         return values
 
-    def features(self, cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
-        """(row, feature) values, NaN where unknown, and which rows are unlike the training data."""
-        if self.role == CATEGORY:
-            labels = as_labels(cells, self.levels).fillna(_MISSING)
-            is_new = ~labels.isin([*self.levels, *[_MISSING] * self.has_blanks]).to_numpy()
-            if self.has_rare:
-                is_rare = is_new & (labels != _MISSING).to_numpy()
-                labels, is_new = labels.mask(is_rare, _RARE), is_new & ~is_rare
-            codes = pd.Index(self._indicated).get_indexer(labels)
-            indicators = (codes[:, None] == np.arange(len(self._indicated))).astype(float)
-            indicators[is_new] = np.nan
-            return indicators, is_new
-        values = self.read(cells)
-        is_blank, margin = np.isnan(values), _FAR * (self.high - self.low)
-        is_odd = (values < self.low - margin) | (values > self.high + margin) | (is_blank & (not self.has_blanks))
-        waves = [wave(2 * np.pi * values / _DAYS_IN[cycle]) for cycle in self.cycles for wave in (np.sin, np.cos)]
-        return np.column_stack([values, *waves, *[is_blank] * self.has_blanks]), is_odd
+    def codes(self, cells: pd.Series) -> np.ndarray:
+        """Each cell's position among a category's `categories`, or -1 if training had nothing like it."""
+        labels = as_labels(cells, self.levels)
+        codes, is_blank = pd.Index(self.levels).get_indexer(labels), labels.isna().to_numpy()
+        if self.has_rare:
+            codes[codes < 0] = len(self.levels)
+        codes[is_blank] = len(self.categories) - 1 if self.has_blanks else -1
+        return codes
+
+    def is_odd(self, values: np.ndarray) -> np.ndarray:
+        """Which of the values from `read` are unlike the training data."""
+        margin = _FAR * (self.high - self.low)
+        return (values < self.low - margin) | (values > self.high + margin) | (np.isnan(values) & (not self.has_blanks))
+
+    def waves(self, days: np.ndarray) -> dict[str, np.ndarray]:
+        """A date's place in each of its cycles, by name."""
+        return {
+            f"{self.name} ({wave.__name__} of {cycle})": wave(2 * np.pi * days / _DAYS_IN[cycle])
+            for cycle in self.cycles
+            for wave in (np.sin, np.cos)
+        }
 
 
 _DAYS_IN = {"year": 365.2425, "week": 7.0, "day": 1.0}

@@ -10,22 +10,12 @@ from scipy import special
 from bnnbench.runtime.errors import check_choice, suggest
 from bnnbench.tables.cells import as_labels, as_numbers, as_text, first_of
 from bnnbench.tables.columns import LARGEST
+from bnnbench.tables.frames import as_column
 from bnnbench.tables.roles import has_strays
 
 TRANSFORMS = (None, "log", "logit")
 MOST_CLASSES = 1000
 _HEAVIEST_MEAN_WEIGHT = 100
-
-
-def as_column(y: Any, n_rows: int, what: str = "y") -> pd.Series:
-    if not isinstance(y, pd.Series):
-        values = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
-        if values.ndim != 1 and values.shape[1:] != (1,):
-            raise ValueError(f"{what} must be one column, but has shape {values.shape}.")
-        y = pd.Series(values.ravel(), name=what).infer_objects()
-    if len(y) != n_rows:
-        raise ValueError(f"X has {n_rows:,} rows but {what} has {len(y):,}: the lengths must match.")
-    return y.reset_index(drop=True)
 
 
 def read_numbers(y: pd.Series) -> np.ndarray:

@@ -5,7 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bnnbench.tables.cells import as_dates, as_labels, as_numbers
-from bnnbench.tables.encoding import Encoding, Overrules, as_frame, decide_roles
+from bnnbench.tables.encoding import Encoding
+from bnnbench.tables.frames import as_frame
+from bnnbench.tables.schema import Overrules, decide_roles
 from bnnbench.tables.targets import infer_task
 
 RANDOM = np.random.default_rng(0)
