@@ -9,7 +9,8 @@ from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, TimeSeries
 
 from bnnbench.datasets.splits import Split
 from bnnbench.runtime.errors import check_count
-from bnnbench.tables.cells import as_dates, as_numbers, first_of, looks_like_dates
+from bnnbench.tables.cells import as_numbers, first_of
+from bnnbench.tables.dates import as_dates, looks_like_dates
 from bnnbench.tables.encoding import Encoding
 from bnnbench.tables.schema import Overrules
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from bnnbench.tables.cells import as_dates, as_labels, as_numbers, day_comes_first, first_of
+from bnnbench.tables.cells import as_labels, as_numbers, first_of
+from bnnbench.tables.dates import as_dates, day_comes_first
 from bnnbench.tables.roles import CATEGORY, CONSTANT, DATE, EMPTY, NUMBER
 
 LARGEST = 1e150  # its square must be finite

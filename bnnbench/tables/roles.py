@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from bnnbench.tables.cells import as_labels, as_numbers, first_of, looks_like_dates
+from bnnbench.tables.cells import as_labels, as_numbers, first_of
+from bnnbench.tables.dates import looks_like_dates
 
 NUMBER, CATEGORY, DATE = "number", "category", "date"
 IDENTIFIER, FREE_TEXT, CONSTANT, EMPTY, DROPPED = "identifier", "free text", "constant", "empty", "dropped"

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bnnbench.tables.cells import as_dates, as_labels, as_numbers
+from bnnbench.tables.cells import as_labels, as_numbers
+from bnnbench.tables.dates import as_dates
 from bnnbench.tables.encoding import Encoding
 from bnnbench.tables.frames import as_frame
 from bnnbench.tables.schema import Overrules, decide_roles
