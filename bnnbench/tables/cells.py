@@ -1,28 +1,69 @@
-"""What the cells of one column mean: blanks, numbers and labels."""
+"""What the cells of one column mean: blanks, numbers and labels.
 
+Whole columns of text go through Arrow, and the finer rules run in Python on each distinct value. pandas's own
+string methods cost more than the work on a small table, and differ between its versions.
+"""
+
+import re
+import unicodedata
 from collections.abc import Collection
 from contextlib import suppress
 
 import numpy as np
 import pandas as pd
-from pandas.api import types
+import pyarrow as pa
+import pyarrow.compute as pc
 
 # Blank in any column. "None" and "NA" are not here: either can be a real category.
-_BLANKS = ("", "?", "#n/a", "nan", "null", "<na>", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
+_BLANKS = {"", "?", "#n/a", "nan", "null", "<na>", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 # Blank where a number or a date should be.
-_NO_VALUE = (*_BLANKS, "na", "n/a", "n.a.", "none", ".", "-", "--", "\u2013", "\u2014", "missing")
+_NO_VALUE = _BLANKS | {"na", "n/a", "n.a.", "none", "nat", ".", "-", "--", "\u2013", "\u2014", "missing"}
+_NOT_APPLICABLE = ("NA", "N/A", "n/a")
+_REGION = re.compile("[A-Z]{2}|APAC|EMEA|LATAM")
 
-_CURRENCY = "$\u20ac\u00a3\u00a5"
-_PLAIN_DIGITS = {0x2212: "-"} | {0xFEE0 + ord(mark): mark for mark in "0123456789.+-"}  # from full-width ones
-_SPACES = " \u00a0\u202f'\u2019"
-_NUMBER = r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|inf|Inf|INF|[iI]nfinity)"
-_GROUPED = r"[+-]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?"
+_FULL_WIDTH = {0xFEE0 + ord(mark): mark for mark in "0123456789.+-"}
+_UNDECORATED = _FULL_WIDTH | {0x2212: "-"} | dict.fromkeys(map(ord, "$\u20ac\u00a3\u00a5"), "")
+_SPACES = re.compile("[ \u00a0\u202f'\u2019]")
+_DIGITS = r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
+_NUMBER = re.compile(rf"[+-]?(?:{_DIGITS}|inf|infinity)", re.I | re.ASCII)
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?")
+_WHOLE = re.compile(r"(-?\d+)(?:\.0*)?")
+
+
+def arrow_text(column: pd.Series) -> pa.Array:
+    """Each cell as text, or null."""
+    cells = column.array if isinstance(column.dtype, pd.StringDtype) else column.astype("string[pyarrow]").array
+    text = pa.array(cells)
+    return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
+
+
+def matches(text: pa.Array, pattern: str) -> np.ndarray:
+    """Which cells hold the pattern somewhere."""
+    return pc.match_substring_regex(text, pattern).fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def _factorize(text: pa.Array) -> tuple[np.ndarray, list[str]]:
+    """Each cell's place among the distinct ones, and those, trimmed. Null stands last, as ""."""
+    encoded = text.dictionary_encode()
+    distinct = encoded.dictionary.to_numpy(zero_copy_only=False)
+    return encoded.indices.fill_null(len(distinct)).to_numpy(), [*map(str.strip, distinct), ""]
+
+
+def _distinct_text(column: pd.Series) -> tuple[np.ndarray, list[str]]:
+    if column.dtype == object or isinstance(column.dtype, pd.StringDtype):
+        return _factorize(arrow_text(column))
+    codes, distinct = column.array.factorize()
+    return np.where(codes < 0, len(distinct), codes), [*map(str.strip, pd.Series(distinct).astype(str)), ""]
+
+
+def _spread(codes: np.ndarray, distinct: list[str | None], like: pd.Series) -> pd.Series:
+    return pd.Series(pd.Series(distinct).array.take(codes), index=like.index, name=like.name)
 
 
 def as_text(column: pd.Series) -> pd.Series:
     """Cells as trimmed text, with blanks missing."""
-    text = column.astype("str").str.strip()
-    return text.mask(text.str.lower().isin(_BLANKS))
+    codes, distinct = _distinct_text(column)
+    return _spread(codes, [None if text.lower() in _BLANKS else text for text in distinct], column)
 
 
 def as_labels(column: pd.Series, known: Collection[str] | None = None) -> pd.Series:
@@ -30,54 +71,91 @@ def as_labels(column: pd.Series, known: Collection[str] | None = None) -> pd.Ser
 
     "NA" is a blank, unless it is among the `known` names or, with none given, among codes such as "EU".
     """
-    codes, distinct = pd.factorize(column)
-    text = as_text(pd.Series(distinct)).str.normalize("NFC").str.replace(r"^(-?\d+)\.0*$", r"\1", regex=True)
-    text = text.mask(text.str.lower().isin(("true", "false")), text.str.capitalize())
+    return _spread(*distinct_labels(column, known), column)
+
+
+def distinct_labels(column: pd.Series, known: Collection[str] | None = None) -> tuple[np.ndarray, list[str | None]]:
+    """`as_labels` as each cell's place in a short list, in which blanks are None and a label may recur."""
+    codes, distinct = _distinct_text(column)
+    labels = list(map(_label, distinct))
     if known is None:
-        others = text[text != "NA"].dropna()
-        known = ["NA"] if len(others) and others.str.fullmatch("[A-Z]{2}|APAC|EMEA|LATAM").all() else []
-    text = text.mask(text.isin(("NA", "N/A", "n/a")) & ~text.isin(known))
-    return pd.Series(text.array.take(codes, allow_fill=True), index=column.index, name=column.name)
+        others = [label for label in labels if label and label != "NA"]
+        known = ["NA"] if others and all(map(_REGION.fullmatch, others)) else []
+    blanks = {label for label in _NOT_APPLICABLE if label not in known}
+    return codes, [None if label in blanks else label for label in labels]
 
 
-def no_value(text: pd.Series) -> pd.Series:
-    return text.isna() | text.str.lower().isin(_NO_VALUE)
+def _label(text: str) -> str | None:
+    if (lower := text.lower()) in _BLANKS:
+        return None
+    if lower in ("true", "false"):
+        return lower.capitalize()
+    if "." in text and (whole := _WHOLE.fullmatch(text)):
+        return whole[1]
+    return unicodedata.normalize("NFC", text)
+
+
+def has_value(text: str) -> bool:
+    """Whether a cell is anything but a blank, where a number or a date should be."""
+    return text.strip().lower() not in _NO_VALUE
+
+
+def valued_text(column: pd.Series) -> pa.Array:
+    """Each cell as trimmed text, or null unless it `has_value`."""
+    text = pc.utf8_trim_whitespace(arrow_text(column))
+    return pc.if_else(pc.is_in(pc.utf8_lower(text), pa.array(_NO_VALUE, text.type)), None, text)
+
+
+def no_value(column: pd.Series) -> np.ndarray:
+    return valued_text(column).is_null().to_numpy(zero_copy_only=False)
 
 
 def as_numbers(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     """The cells as floats (NaN where there is none), and which cells hold something else."""
-    if types.is_complex_dtype(column):
+    kind, is_other = column.dtype.kind, np.zeros(len(column), bool)
+    if kind == "c":
         raise ValueError(f"Complex data not supported, in column {column.name!r}.")
-    if types.is_timedelta64_dtype(column):
-        column = column.dt.total_seconds()
-    if types.is_numeric_dtype(column):
-        return column.to_numpy(dtype=float, na_value=np.nan), np.zeros(len(column), bool)
-    text = column.astype("str")
-    with suppress(ValueError):  # much the quickest, when every cell is a plain number
-        return _floats(text), np.zeros(len(text), bool)
-    is_plain = text.str.fullmatch(_NUMBER).to_numpy(dtype=bool)
-    values, is_other = np.full(len(text), np.nan), np.zeros(len(text), bool)
-    values[is_plain] = _floats(text[is_plain])
-    if not is_plain.all():
-        rest = text[~is_plain].str.strip()
-        values[~is_plain] = _decorated_numbers(rest)
-        is_other[~is_plain] = np.isnan(values[~is_plain]) & ~no_value(rest)
+    if kind == "m":
+        return pd.to_timedelta(column.to_numpy()).to_numpy() / np.timedelta64(1, "s"), is_other
+    if kind in "biuf":
+        is_numpy = isinstance(column.dtype, np.dtype)
+        return column.to_numpy(float) if is_numpy else column.to_numpy(float, na_value=np.nan), is_other
+    return text_as_numbers(arrow_text(column))
+
+
+def text_as_numbers(text: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    is_other = np.zeros(len(text), bool)
+    with suppress(pa.ArrowInvalid):  # much the quickest, when every cell is a plain number
+        _floats(text[:8])  # failing on all of a long column is slow
+        return _floats(text), is_other
+    values, is_plain = np.empty(len(text)), matches(text, f"^-?{_DIGITS}$")
+    values[is_plain] = _floats(text.filter(is_plain))
+    codes, rest = _factorize(text.filter(~is_plain))
+    numbers = np.array(list(map(number_in, rest)))
+    values[~is_plain] = numbers[codes]
+    is_other[~is_plain] = (np.isnan(numbers) & list(map(has_value, rest)))[codes]
     return values, is_other
 
 
-def _floats(text: pd.Series) -> np.ndarray:
-    return text.astype("float64[pyarrow]").to_numpy(dtype=float, na_value=np.nan)
+def numbers_less(column: pd.Series, origin: int) -> np.ndarray:
+    """Each number less `origin`, taken exactly even from a whole number too long for a float."""
+    codes, distinct = _distinct_text(column)
+    return np.array([(int(text) if text.isdecimal() else number_in(text)) - origin for text in distinct], float)[codes]
 
 
-def _decorated_numbers(text: pd.Series) -> np.ndarray:
-    """Numbers as spreadsheets show them: $1,200.50, (3), 12%, 1 000."""
-    text = text.str.translate(_PLAIN_DIGITS).str.replace(f"[{_CURRENCY}]", "", regex=True).str.strip()
-    text = text.str.replace(r"^\((.*)\)$", r"-\1", regex=True)
-    is_percent = text.str.endswith("%").to_numpy(dtype=bool)
-    text = text.str.removesuffix("%").str.strip()
-    grouped = text.str.replace(f"[{_SPACES}]", ",", regex=True)
-    text = text.mask(grouped.str.fullmatch(_GROUPED), grouped.str.replace(",", ""))
-    return _floats(text.where(text.str.fullmatch(_NUMBER))) / np.where(is_percent, 100, 1)
+def _floats(text: pa.Array) -> np.ndarray:
+    return text.cast(pa.float64()).to_numpy(zero_copy_only=False)
+
+
+def number_in(text: str) -> float:
+    """A number as spreadsheets show it: $1,200.50, (3), 12%, 1 000. NaN for anything else."""
+    text = text.translate(_UNDECORATED).strip()
+    if text.startswith("(") and text.endswith(")"):
+        text = f"-{text[1:-1]}"
+    divisor, text = 100 if text.endswith("%") else 1, text.removesuffix("%").strip()
+    if _GROUPED.fullmatch(grouped := _SPACES.sub(",", text)):
+        text = grouped.replace(",", "")
+    return float(text) / divisor if _NUMBER.fullmatch(text) else np.nan
 
 
 def first_of(column: pd.Series, where: np.ndarray) -> str:

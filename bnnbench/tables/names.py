@@ -9,9 +9,9 @@ def match_name(name: str, names: Iterable[str]) -> str | None:
     names = list(names)
     if name in names:
         return name
-    alike = [other for other in names if _folded(other) == _folded(name)]
+    alike = [other for other in names if folded(other) == folded(name)]
     return alike[0] if len(alike) == 1 else None
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).casefold().split())
