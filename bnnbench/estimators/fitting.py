@@ -25,7 +25,7 @@ from bnnbench.runtime.errors import FitWarning, check_count, check_positive
 from bnnbench.runtime.workers import count_jobs
 from bnnbench.stan.coordinates import Coordinates
 from bnnbench.tables.encoding import Encoding
-from bnnbench.tables.frames import as_column, as_frame
+from bnnbench.tables.frames import as_column, as_frame, check_aligned
 from bnnbench.tables.roles import FREE_TEXT, IDENTIFIER
 from bnnbench.tables.schema import ColumnKeys, Overrules
 from bnnbench.tables.targets import read_weights
@@ -150,6 +150,8 @@ class Fitting(BaseEstimator):
     def _read_rows(self, X: Any, y: Any, sample_weight: Any = None, least: int = 2) -> Rows:
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        check_aligned(X, y, "y")
+        check_aligned(X, sample_weight, "sample_weight")
         frame = as_frame(X)
         column, weight = as_column(y, len(frame)), read_weights(sample_weight, len(frame))
         if getattr(y, "ndim", 1) == 2:
