@@ -18,7 +18,7 @@ from bnnbench.estimators.base import BayesianEstimator
 from bnnbench.estimators.classifier import BNNClassifier
 from bnnbench.estimators.regressor import BNNRegressor
 from bnnbench.runtime.errors import check_count
-from bnnbench.tables.frames import as_column, as_frame
+from bnnbench.tables.frames import as_column, as_frame, check_aligned
 from bnnbench.tables.schema import Overrules
 from bnnbench.tables.targets import infer_task
 
@@ -47,6 +47,8 @@ def compare(
     if not isinstance(models, Mapping) or not models:
         raise ValueError('models must be a dict of names and estimators, such as {"net": BNNRegressor()}.')
     check_count("random_state", random_state, least=0)
+    check_aligned(X, y, "y")
+    check_aligned(X, groups, "groups")
     X = as_frame(X)
     y = as_column(y, len(X))
     classifies = _classifies(models, y)
