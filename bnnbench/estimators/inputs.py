@@ -68,11 +68,11 @@ def _grid(column: Column, cells: pd.Series) -> pd.Series:
     low, high = np.quantile(known, [0.01, 0.99]) if len(known) else (0, 0)
     grid = np.linspace(low, high, _GRID) if low < high else np.linspace(column.low, column.high, _GRID)
     if column.role != DATE:
-        return pd.Series(grid)
+        return column.cells_for(grid)
     # Whole weeks apart, or the time of week would show as a false wave.
     if "week" in column.cycles and grid[1] - grid[0] >= 3.5:
         grid = np.unique(np.floor(grid[0]) + 7 * np.round((grid - grid[0]) / 7))
-    return pd.Series(pd.to_datetime(grid, unit="D"))
+    return column.cells_for(grid)
 
 
 def _within_budget(model: Any, frame: pd.DataFrame, n_probes: int) -> tuple[Any, np.ndarray]:
