@@ -11,6 +11,7 @@ from bnnbench.runtime.errors import check_choice, suggest
 from bnnbench.tables.cells import as_labels, as_numbers, as_text, first_of
 from bnnbench.tables.columns import LARGEST
 from bnnbench.tables.frames import as_column
+from bnnbench.tables.levels import LevelFinder
 from bnnbench.tables.roles import has_strays
 
 TRANSFORMS = (None, "log", "logit")
@@ -93,9 +94,9 @@ class ClassTarget:
     def find(self, y: pd.Series) -> np.ndarray:
         """Each label's position among the classes, or -1."""
         codes = pd.Index(self.classes).get_indexer(y.to_numpy())
-        if (codes < 0).any():  # perhaps the same labels, read from a file as text
-            known = pd.Index(as_labels(pd.Series(self.classes), known=self.classes.astype(str)))
-            return known.get_indexer(as_labels(y, known)) if known.is_unique else codes
+        if (codes < 0).any():  # perhaps the same labels, typed or spelt another way
+            known = as_labels(pd.Series(self.classes), known=self.classes.astype(str)).fillna("")
+            return np.maximum(LevelFinder(list(known)).find(y), -1) if known.is_unique else codes
         return codes
 
     def encode(self, y: pd.Series) -> np.ndarray:

@@ -12,6 +12,7 @@ import pytest
 from bnnbench.tables.columns import Column
 from bnnbench.tables.frames import as_frame
 from bnnbench.tables.schema import Overrules, Schema, decide_roles
+from bnnbench.tables.targets import ClassTarget
 
 
 def learn(values, role=None):
@@ -151,6 +152,14 @@ def test_nanoseconds_are_told_apart():
 )
 def test_a_level_is_found_however_it_is_typed(training, given, found):
     assert levels(learn(training, "category"), given) == found
+
+
+@pytest.mark.parametrize(
+    ("classes", "given", "found"),
+    [([False, True], ["1", "0", "2"], [1, 0, -1]), ([0, 1], ["TRUE", None], [1, -1]), (["no", "yes"], ["YES"], [1])],
+)
+def test_so_is_a_class(classes, given, found):
+    assert list(ClassTarget(np.array(classes)).find(pd.Series(given))) == found
 
 
 def test_spellings_in_training_are_one_level_under_the_commonest():
