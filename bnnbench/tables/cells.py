@@ -106,10 +106,6 @@ def valued_text(column: pd.Series) -> pa.Array:
     return pc.if_else(pc.is_in(pc.utf8_lower(text), pa.array(_NO_VALUE, text.type)), None, text)
 
 
-def no_value(column: pd.Series) -> np.ndarray:
-    return valued_text(column).is_null().to_numpy(zero_copy_only=False)
-
-
 def as_numbers(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     """The cells as floats (NaN where there is none), and which cells hold something else."""
     kind, is_other = column.dtype.kind, np.zeros(len(column), bool)

@@ -34,6 +34,7 @@ class Column:
     zone: str | None = None  # dates: the clock that they are put on
     any_spelling: bool = False  # categories: whether NICE is the level Nice
     origin: int = 0  # what values count from (dates: in seconds), where floats could not else tell them apart
+    decimal_marks: dict[str, str] = field(default_factory=dict)  # the training file's, under its delimiter
 
     @classmethod
     def learn(cls, cells: pd.Series, name: str, role: str, most_levels: int) -> "Column":

@@ -21,6 +21,11 @@ SAME_TABLE = {
     "empty rows and columns": PLAIN.replace("\n", ",,\n,,,,\n").encode(),
     "pasted together": PLAIN.replace("Bern", "town,area,price\nBern").encode(),
     "units": PLAIN.replace("price\n", "price\n,m2,$\n").encode(),
+    "units over text too": PLAIN.replace("price\n", "price\nname,10^3 m2,\n").encode(),
+    "units and decimal commas": PLAIN.replace("price\n", "price\n,m2,\n").replace(",", ";").replace(".", ",").encode(),
+    "pasted with units": PLAIN.replace("Bern", "town,area,price\nBern").replace("price\n", "price\n,m2,$\n").encode(),
+    "utf-16 big-endian": f"\ufeff{PLAIN}".encode("utf-16-be"),
+    "old mac": PLAIN.replace("\n", "\r").encode(),
     "excel's hint": f"sep=,\n{PLAIN}".encode(),
 }
 
@@ -47,6 +52,12 @@ def test_a_file_reads_alike_however_it_was_saved(form, tmp_path):
         (b"a,b\n", "no rows"),
         (b"a;b\n1,234;x\n2,345;y\n", "decimals or thousands"),
         (b"5.1,3.5,1.4\n4.9,3.0,1.4\n", "--no-header"),
+        (b"0,0,x,y,z\n1,0,u,v,w\n", "--no-header"),
+        (b"red,small,5\nblue,small,6\nred,big,7\n", "--no-header"),
+        (b"a,b\n" + b"1,2\n" * 300 + b"3,4,5\n", "line 302 has more cells"),
+        (b"a,b\n" + b"1,2\n" * 300 + b"3,4,5,6\n", "line 302 has more cells"),
+        (b"a,b\n\x81\x8d,2\n", "not text in UTF-8, UTF-16 or Windows-1252"),
+        (b'[\n {"a": 1}]', "it is JSON"),
         (b"a,b\n1,2\n3,4,5\n6,7\n8,9\n", "row 2 has more cells"),
         (b"a b c\n1 2 3\n4 5\n6 7 8\n", "line 3 has 2 cells"),
         (b'a,b\n1,"2\n3,4\n', "quotes"),
@@ -58,7 +69,15 @@ def test_what_cannot_be_read_safely_gets_a_message(content, message, tmp_path):
         read(tmp_path, content)
 
 
+@pytest.mark.parametrize("cell", ["\u20ac250000", "\u00e9", "\u0160koda \u2013 \u00bd \u00a9\u00ae\u2122\u2026"])
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-8-sig", "utf-16"])
+def test_short_files_are_decoded_rightly(cell, encoding, tmp_path):
+    assert read(tmp_path, f"a,b\n{cell},3\n".encode(encoding)).to_dict("list") == {"a": [cell], "b": ["3"]}
+
+
 def test_other_layouts(tmp_path):
+    assert list(read(tmp_path, b"size,2022,2021,2020\n1,2,3,4\n")) == ["size", "2022", "2021", "2020"]
+    assert list(read(tmp_path, b"smoker,y\nsmoker,1\nnever,2\n")["smoker"]) == ["smoker", "never"]
     assert read(tmp_path, b'18.0   8  ?\t"ford torino"\n15.0   6  1\t"amc rebel"\n', header=False).iloc[
         0
     ].to_dict() == {"1": "18.0", "2": "8", "3": "?", "4": "ford torino"}
