@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from bnnbench.cli import options as shared
+from bnnbench.runtime.files import PAGE
 
 
 @click.command()
@@ -48,7 +49,7 @@ def compare(
 
     if group and time:
         raise ValueError("Give --group or --time, not both.")
-    shared.check_outputs([report], [options["table"]])
+    shared.check_outputs([(report, PAGE)], [options["table"]])
     training = Training.read(**options)
     X, groups = training.X, None
     notify(f"Task: {training.task} ({training.why})")

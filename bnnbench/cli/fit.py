@@ -1,14 +1,17 @@
 """bnnbench fit"""
 
 import shutil
+import textwrap
 from pathlib import Path
 from typing import Any
 
 import click
 
 from bnnbench.cli import options as shared
+from bnnbench.runtime.files import MODEL, PAGE, kind_of, replacing
 
 _DEFAULT_OUT, _PREVIOUS_OUT = Path("fit.bnn"), Path("fit.previous.bnn")
+_FEW_COLUMNS, _MOST_NAMED = 30, 300
 
 
 @click.command()
@@ -49,16 +52,16 @@ def fit(
 
     Prints its quality on held-out rows, then refits on all rows and prints the convergence verdict.
     """
-    from bnnbench.cli.training import Training, parse_method
+    from bnnbench.cli.training import Training, parse_method, schema_of
     from bnnbench.comparison.holdout import score_holdout
     from bnnbench.report.pages import write_fit_page
-    from bnnbench.runtime.files import replacing
 
     def say(text: str) -> None:
         if not as_json:
             click.echo(text)
 
-    shared.check_outputs([out or _DEFAULT_OUT, report], [options["table"]])
+    # Whatever has the default name is kept under another, so it need not be a model.
+    shared.check_outputs([(out, MODEL) if out else (_DEFAULT_OUT, None), (report, PAGE)], [options["table"]])
     chosen = {"method": parse_method(method, method_option), "hidden": hidden and shared.parse_hidden(hidden)}
     training = Training.read(**options)
     model, X, y = training.estimator(**chosen), training.X, training.y
@@ -69,18 +72,17 @@ def fit(
         say(held_out.to_string(float_format="{:.4g}".format))
 
     model.fit(X, y)
-    if out is None and _DEFAULT_OUT.exists():
+    for column in schema_of(model).columns:
+        column.decimal_marks = training.decimal_marks
+    if out is None and _DEFAULT_OUT.is_file():
         with replacing(_PREVIOUS_OUT) as copy:
             shutil.copy(_DEFAULT_OUT, copy)
+        if kind_of(_DEFAULT_OUT) != MODEL:
+            _DEFAULT_OUT.unlink()
     model.save(out := out or _DEFAULT_OUT)
     facts, convergence, uses = model.posterior_.facts, model.convergence(), model.columns_["use"]
     say(f"\nFitted {facts['rows']:,} rows in {facts['seconds']:.1f} s by {model.method_}.")
-    # A long list would bury the columns that were not simply used as numbers.
-    listed = uses if len(uses) <= 30 else uses[uses != "number"].groupby(uses).head(10)
-    width = max(map(len, listed.index), default=0)
-    say("\n".join(["Columns:", *(f"  {name:{width}}  {use}" for name, use in listed.items())]))
-    for use, count in uses.drop(listed.index).value_counts().items():
-        say(f"  and {count:,} more: {use}")
+    say(_describe_columns(uses.to_dict()))
     say(f"\n{convergence}\n\nSaved {out}.")
     if report is not None:
         write_fit_page(model.explain(), report, held_out)
@@ -96,3 +98,16 @@ def fit(
                 "convergence": convergence.to_dict(),
             }
         )
+
+
+def _describe_columns(uses: dict[str, str]) -> str:
+    """A line for each, except that many plain numbers share a paragraph, so as not to bury the others."""
+    numbers = [name for name, use in uses.items() if use == "number" and len(uses) > _FEW_COLUMNS]
+    listed = {name: use for name, use in uses.items() if use != "number" or not numbers}
+    width = max(map(len, listed), default=0)
+    lines = ["Columns:", *(f"  {name:{width}}  {use}" for name, use in listed.items())]
+    if numbers:
+        names = ", ".join(numbers) if len(numbers) <= _MOST_NAMED else "every column not listed above"
+        paragraph = f"  {len(numbers):,} used as numbers: {names}"
+        lines += textwrap.wrap(paragraph, 110, subsequent_indent="    ", break_on_hyphens=False)
+    return "\n".join(lines)

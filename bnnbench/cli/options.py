@@ -6,9 +6,16 @@ from typing import Any
 
 import click
 
+from bnnbench.runtime import files
+from bnnbench.tables import formats
+
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-NEW_FILE = click.Path(dir_okay=False, path_type=Path)
+TABLE = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
+NEW_FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
+
+_ENDINGS = {files.MODEL: (".bnn", ".zip"), files.PAGE: (".html", ".htm")}
+_KNOWN_ENDINGS = {*formats.READ, *formats.PACKED, *formats.NOT_READ}
 
 Decorator = Callable[[Any], Any]
 
@@ -32,7 +39,7 @@ scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Run on t
 sheet_option = click.option("--sheet", help="The workbook's sheet, by name or by number from 1.")
 
 table_options = together(
-    click.argument("table", type=EXISTING_FILE),
+    click.argument("table", type=TABLE),
     click.option("--target", required=True, metavar="COL", help="The column to predict."),
     click.option("--header/--no-header", default=True, help="With no header, columns are numbered from 1."),
     sheet_option,
@@ -73,19 +80,32 @@ def parse_hidden(text: str) -> str | tuple[int, ...]:
     return tuple(map(int, split_list(text)))
 
 
-def check_outputs(outputs: list[Path | None], inputs: list[Path]) -> None:
-    """Fail before the work, not after it; and never write over an input."""
+def check_outputs(outputs: list[tuple[Path | None, str | None]], inputs: list[Path]) -> None:
+    """Fail before the work, not after it; and never write over an input, or a file of another kind than is given."""
     import tempfile
 
     taken = {path.resolve() for path in inputs}
-    for path in filter(None, outputs):
+    for path, kind in outputs:
+        if path is None or files.is_stream(path):
+            continue
         if path.resolve() in taken:
             raise ValueError(f"{path} is already an input or output of this command. Choose another name.")
         taken.add(path.resolve())
+        if kind is not None:
+            files.check_replaceable(path, kind)
+        if kind in _ENDINGS:
+            _check_name(path, kind)
         try:
             tempfile.TemporaryFile(dir=path.resolve().parent).close()
         except OSError as error:
             raise ValueError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def _check_name(path: Path, kind: str) -> None:
+    """Any name will do that does not promise another kind of file."""
+    ending = path.suffix.lower()
+    if str(path) == "-" or (ending in _KNOWN_ENDINGS and ending not in _ENDINGS[kind]):
+        raise ValueError(f"{path} is no name for {kind}. End it in {_ENDINGS[kind][0]}.")
 
 
 def echo_json(values: Any) -> None:

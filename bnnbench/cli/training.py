@@ -16,12 +16,19 @@ from bnnbench.inference.protocol import Method
 from bnnbench.runtime.errors import check_choice, suggest
 from bnnbench.tables.names import match_name
 from bnnbench.tables.reading import read_table
+from bnnbench.tables.schema import Schema
 from bnnbench.tables.targets import infer_task, read_labels, read_numbers
+
+
+def schema_of(model: Any) -> Schema:
+    return model._encoding.schema
 
 
 def find_column(name: str, frame: pd.DataFrame) -> str:
     if (found := match_name(name, frame.columns)) is None:
-        hint = "Columns count from 1." if name == "0" else suggest(name, frame.columns)
+        hint = suggest(name, frame.columns)
+        if name.isdecimal() and (name == "0" or "1" not in frame.columns):
+            hint = "Columns count from 1, with --no-header if the file's first row is data."
         raise ValueError(f"There is no column {name!r}. {hint}")
     return found
 
@@ -39,12 +46,14 @@ class Training:
     task: str
     why: str  # that task
     options: dict[str, Any]  # for the estimator
+    decimal_marks: dict[str, str]
 
     @classmethod
     def read(
         cls, table: Path, target: str, header: bool, sheet: str | None, task: str | None, **options: Any
     ) -> "Training":
-        frame = read_table(table, header=header, sheet=sheet, wanted=[target] if header else []).values
+        read = read_table(table, header=header, sheet=sheet, wanted=[target] if header else [])
+        frame = read.values
         target = find_column(target, frame)
         if frame.columns.has_duplicates:
             raise ValueError(f"Two columns are named {frame.columns[frame.columns.duplicated()][0]!r}. Rename one.")
@@ -57,7 +66,7 @@ class Training:
         else:
             task, why = infer_task(frame[target])
         y = pd.Series(read_numbers(frame[target]), name=target) if task == "regression" else read_labels(frame[target])
-        return cls(frame.drop(columns=target), y, task, why, options)
+        return cls(frame.drop(columns=target), y, task, why, options, read.decimal_marks)
 
     def estimator(self, **more: Any) -> BayesianEstimator:
         options = {name: value for name, value in (self.options | more).items() if value is not None}

@@ -82,6 +82,14 @@ def day_comes_first(column: pd.Series, known: bool | None = None) -> bool | None
     )
 
 
+def days_and_months(column: pd.Series) -> pd.Series:
+    """Just enough of the cells for `day_comes_first` to say what it would of them all."""
+    if holds_datetimes(column) or not (is_open := matches(text := valued_text(column), _DAY_AND_MONTH)).any():
+        return column[:0]
+    parts = pc.extract_regex(text.filter(is_open), _DAY_AND_MONTH)
+    return column[is_open][~pa.Table.from_struct_array(parts).to_pandas().duplicated().to_numpy()]
+
+
 def zone_of(column: pd.Series) -> str:
     """The column's time zone: its name, or failing that its commonest offset from UTC, or NO_ZONE."""
     if holds_datetimes(column):
