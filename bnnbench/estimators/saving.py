@@ -20,7 +20,7 @@ from bnnbench.inference.protocol import MOST_STORED_VALUES, Method
 from bnnbench.model.fitted import FittedNetwork
 from bnnbench.model.likelihoods import LIKELIHOODS
 from bnnbench.model.posterior import Posterior
-from bnnbench.runtime.files import replacing
+from bnnbench.runtime.files import MODEL, replacing
 from bnnbench.tables.columns import Column
 from bnnbench.tables.encoding import Encoding
 from bnnbench.tables.schema import Schema
@@ -63,7 +63,7 @@ def save(model: BayesianEstimator, path: PathLike) -> None:
         **{f"watched_{name}": getattr(watched, name) for name in ("rows", "prediction", "sigma")},
         "conformity": model._conformity,
     }
-    with replacing(path) as partial, zipfile.ZipFile(partial, "w") as archive:
+    with replacing(path, MODEL) as partial, zipfile.ZipFile(partial, "w") as archive:
         archive.writestr("header.json", json.dumps(header, indent=1, default=_plain))
         for name, values in arrays.items():
             if values is not None:

@@ -16,7 +16,7 @@ import pandas as pd
 from bnnbench.report.comparison_view import ComparisonView, heading
 from bnnbench.report.findings import Findings
 from bnnbench.report.style import new_axes
-from bnnbench.runtime.files import replacing
+from bnnbench.runtime.files import PAGE, replacing
 
 
 def write_fit_page(findings: Findings, path: str | os.PathLike[str], held_out: pd.DataFrame | None = None) -> Path:
@@ -50,6 +50,6 @@ def _write(template: str, path: str | os.PathLike[str], **context: Any) -> Path:
     )
     templates.filters |= {"cell": _cell, "heading": heading}
     page = templates.get_template(template).render(version=version("bnnbench"), **context)
-    with replacing(path) as file:
+    with replacing(path, PAGE) as file:
         file.write_text(page, encoding="utf-8")
     return Path(path)

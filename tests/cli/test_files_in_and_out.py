@@ -73,6 +73,13 @@ def test_an_output_is_refused_before_the_table_is_read(arguments, holds, message
     assert out.read_bytes() == content if content else not out.exists()
 
 
+def test_python_spares_other_kinds_too(model):
+    with pytest.raises(ValueError, match="holds a table or text, which a model must not replace"):
+        model.save("orders.csv")
+    with pytest.raises(ValueError, match="holds a model, which a web page must not replace"):
+        model.report("model.bnn")
+
+
 @pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet"])
 def test_an_output_replaces_one_of_its_own_kind(suffix):
     for carry, width in (([], 12), (["--carry", "size"], 5)):
