@@ -20,7 +20,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
-from bnnbench.runtime.errors import FitError, check_count
+from bnnbench.runtime.errors import FitError, ToolchainError, check_count
 from bnnbench.runtime.progress import Advance, ignore_progress
 
 T = TypeVar("T")
@@ -51,20 +51,51 @@ def count_jobs(n_jobs: int | None) -> int:
     return max(1, cores + 1 + (n_jobs or -1))
 
 
+def check_posix() -> None:
+    """Only workers, which run CmdStan and its compiler, need this."""
+    if not hasattr(os, "killpg"):
+        raise ToolchainError(
+            "Methods that run in Stan need Linux or macOS; on Windows, run Python under WSL. "
+            "method='mclmc', predicting and saving work anywhere."
+        )
+
+
+def _inheritance() -> tuple[object, ...]:
+    """What a child process takes from this one as it starts. The environment is sent with each task instead."""
+    import resource
+
+    os.umask(mask := os.umask(0o077))  # it can be read only by setting it
+    limits = [resource.getrlimit(getattr(resource, name)) for name in dir(resource) if name.startswith("RLIMIT_")]
+    cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
+    errors = None
+    with suppress(OSError):
+        errors = os.fstat(2).st_dev, os.fstat(2).st_ino
+    priority = os.getpriority(os.PRIO_PROCESS, 0)
+    return mask, limits, cores, errors, priority, os.geteuid(), list(sys.path), tempfile.gettempdir()
+
+
 class _Worker:
+    """It works in a folder of its own, so a task's paths must be absolute."""
+
     def __init__(self) -> None:
+        self.inheritance = _inheritance()
         self.folder = tempfile.mkdtemp(prefix="bnnbench-")
         self.process: Any = subprocess.Popen(
             [sys.executable, "-P", "-m", "bnnbench.runtime.worker_main", str(os.getpid()), self.folder],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            cwd=self.folder,
             env=self._environment(),
             start_new_session=True,
         )
 
     def _environment(self) -> dict[str, str]:
-        search_path = os.pathsep.join(filter(None, sys.path))
+        search_path = os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path if entry)
         return {**os.environ, **_ENVIRONMENT, "TMPDIR": self.folder, "PYTHONPATH": search_path}
+
+    def is_current(self) -> bool:
+        """Whether it would do just what a new one would. Cleaners of temporary files remove idle folders."""
+        return self.process.poll() is None and Path(self.folder).is_dir() and self.inheritance == _inheritance()
 
     def call(
         self,
@@ -100,7 +131,8 @@ class _Worker:
 
 # Kept between fits, since starting Python and importing cmdstanpy can outlast a small one.
 _idle: list[_Worker] = []
-os.register_at_fork(after_in_child=_idle.clear)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_idle.clear)
 
 
 @atexit.register
@@ -111,7 +143,7 @@ def close_idle_workers() -> None:
 
 def _take_worker() -> _Worker:
     with suppress(IndexError):
-        while (worker := _idle.pop()).process.poll() is not None:
+        while not (worker := _idle.pop()).is_current():
             worker.close()
         return worker
     return _Worker()
@@ -131,6 +163,7 @@ def run_in_workers(
     At `deadline` (a `time.time()`) the workers are killed and TimeoutError is raised. They remove
     the `scratch` folders if this process dies first.
     """
+    check_posix()
     workers = [_take_worker() for _ in range(min(n_jobs, len(tasks)))]
     free: SimpleQueue[_Worker] = SimpleQueue()
     for worker in workers:

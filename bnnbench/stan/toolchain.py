@@ -10,7 +10,7 @@ from pathlib import Path
 from bnnbench.runtime.errors import ToolchainError
 from bnnbench.runtime.files import cache_dir, locked
 from bnnbench.runtime.progress import Advance, notify
-from bnnbench.runtime.workers import run_in_workers
+from bnnbench.runtime.workers import check_posix, run_in_workers
 
 _OLDEST = (2, 37)  # what cmdstanpy 2 needs
 _VERSION = "2.39"
@@ -67,6 +67,7 @@ class Toolchain:
 
 def find_toolchain() -> Toolchain:
     """The user's CmdStan if it is suitable; otherwise the cache's, installed on first use."""
+    check_posix()
     if named := os.environ.get("CMDSTAN"):
         own = [Toolchain(Path(named).expanduser().resolve())]
     else:
