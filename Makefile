@@ -2,13 +2,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-old-pandas lint
 
 demo: .venv/installed
 	$(BIN)/bnnbench benchmark iris
 
 test: .venv/installed-dev
 	$(BIN)/pytest -q
+
+test-old-pandas: .venv/old-pandas
+	PYTHONPATH=$(CURDIR)/$< $(BIN)/pytest -q tests/tables tests/cli/test_files_in_and_out.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -25,3 +28,8 @@ lint: .venv/installed-dev
 .venv/installed-dev: .venv/installed
 	$(BIN)/pip install --quiet --editable '.[dev]' torch==2.13.0
 	touch $@
+
+# The oldest pandas that is supported, in a folder that goes ahead of the installed one.
+.venv/old-pandas: .venv/installed-dev
+	rm -rf $@
+	$(BIN)/pip install --quiet --no-deps --target $@ 'pandas==2.2.*' pytz tzdata
