@@ -126,9 +126,9 @@ def _make_options(toolchain: Toolchain, tuned: bool) -> dict[str, str]:
         options["STAN_NO_RANGE_CHECKS"] = "true"
         # CPPFLAGS_OPTIM comes last on the command line, after conda's -O2 and -march=nocona.
         options["CPPFLAGS_OPTIM"] = f"-O3 {_NATIVE} -DNDEBUG -fno-math-errno -fno-trapping-math"
-        if toolchain.has_openblas:
+        if toolchain.openblas:
             options["CPPFLAGS_OPTIM"] += " -DEIGEN_USE_BLAS"
-            options["LDLIBS_OS"] = "-lopenblas"
+            options["LDLIBS_OS"] = toolchain.openblas
     return options
 
 

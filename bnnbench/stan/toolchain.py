@@ -2,7 +2,9 @@
 
 import os
 import re
+import shlex
 import shutil
+import sys
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -47,8 +49,12 @@ class Toolchain:
         return next((name for name in names if shutil.which(name.split()[0], path=self.search_path)), None)
 
     @property
-    def has_openblas(self) -> bool:
-        return self.conda_prefix is not None and any(self.conda_prefix.glob("lib/libopenblas.*"))
+    def openblas(self) -> str | None:
+        """How to link the prefix's OpenBLAS. One that came only as another package's need has no unversioned name."""
+        found = sorted(self.conda_prefix.glob("lib/libopenblas.*")) if self.conda_prefix else []
+        if any(path.name in ("libopenblas.so", "libopenblas.dylib") for path in found):
+            return "-lopenblas"
+        return shlex.quote(str(found[-1])) if found else None
 
     def fault(self) -> str | None:
         """Why this CmdStan cannot be used, if it cannot."""
@@ -72,6 +78,8 @@ def find_toolchain() -> Toolchain:
         own = [Toolchain(Path(named).expanduser().resolve())]
     else:
         own = [Toolchain(path) for path in Path.home().glob(".cmdstan/cmdstan-*")]
+        # conda sets CMDSTAN on activation, which notebooks and editors often skip.
+        own += [Toolchain(path) for path in Path(sys.prefix).resolve().glob("bin/cmdstan")]
     passed_over = ""
     for toolchain in sorted(own, key=lambda toolchain: toolchain.version, reverse=True):
         if (fault := toolchain.fault()) is None:

@@ -1,5 +1,7 @@
 import shutil
 import socket
+import subprocess
+import sys
 import uuid
 
 import psutil
@@ -84,6 +86,27 @@ def test_with_no_compiler_the_error_says_so(offline, monkeypatch, tmp_path):
         find_toolchain()
     (home / "makefile").write_text("CMDSTAN_VERSION := 2.30.0")
     assert "older than 2.37" in Toolchain(home).fault()
+
+
+def test_the_cmdstan_of_a_conda_environment_is_found_and_its_openblas_links(monkeypatch, tmp_path):
+    fetched, prefix = find_toolchain(), tmp_path / "an environment"
+    for folder in ("conda-meta", "bin/cmdstan", "lib"):
+        (prefix / folder).mkdir(parents=True)
+    monkeypatch.setattr(sys, "prefix", str(prefix))
+    monkeypatch.setattr(Toolchain, "fault", lambda self: None)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.delenv("CMDSTAN", raising=False)
+    assert (find_toolchain().conda_prefix, find_toolchain().openblas) == (prefix, None)
+
+    def compile_cpp(source, *flags):
+        command = f"{fetched.compiler} -x c++ - -x none {' '.join(flags)}"
+        subprocess.run(
+            command, shell=True, input=source.encode(), cwd=prefix, env={"PATH": fetched.search_path}, check=True
+        )
+
+    # Only the versioned name, as when OpenBLAS came with NumPy.
+    compile_cpp("int only_here() { return 0; }", "-shared -fPIC -o lib/libopenblas.so.0")
+    compile_cpp("int only_here(); int main() { return only_here(); }", find_toolchain().openblas)
 
 
 def test_a_cache_that_cannot_be_written_is_named(offline, monkeypatch, tmp_path):
