@@ -6,13 +6,13 @@ import shlex
 import shutil
 import sys
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 from bnnbench.runtime.errors import ToolchainError
 from bnnbench.runtime.files import cache_dir, locked
-from bnnbench.runtime.progress import Advance, notify
-from bnnbench.runtime.workers import check_posix, run_in_workers
+from bnnbench.runtime.progress import notify
+from bnnbench.runtime.workers import check_posix
+from bnnbench.stan.install import install
 
 _OLDEST = (2, 37)  # what cmdstanpy 2 needs
 _VERSION = "2.39"
@@ -102,38 +102,14 @@ def find_toolchain() -> Toolchain:
                     f"{passed_over}Fetching CmdStan {_VERSION}, a C++ compiler and OpenBLAS from conda-forge, "
                     f"once: about 230 MB to download and 1 GB in {prefix}"
                 )
-                shutil.rmtree(prefix)
-                run_in_workers([partial(_install, prefix, passed_over)])
+                try:
+                    install(prefix, _VERSION)
+                except ToolchainError as error:
+                    raise ToolchainError(
+                        f"{passed_over}Could not install CmdStan from conda-forge: {error}\n"
+                        "Check the network and that the cache has 2 GB free, then run `bnnbench setup`, which keeps "
+                        "what was downloaded. Offline, set CMDSTAN to a built CmdStan 2.37 or newer, or use "
+                        "method='mclmc', which needs no compiler."
+                    ) from None
                 marker.write_text(str(prefix))
     return toolchain
-
-
-def _install(prefix: Path, passed_over: str, advance: Advance) -> None:
-    import asyncio
-
-    import rattler
-
-    downloads = prefix / "downloads"
-
-    async def solve_and_install() -> None:
-        packages = await rattler.solve(
-            [os.environ.get("BNNBENCH_CHANNEL", "conda-forge")],
-            [f"cmdstan={_VERSION}", "openblas"],
-            gateway=rattler.Gateway(cache_dir=downloads),
-            virtual_packages=rattler.VirtualPackage.detect(),
-        )
-        await rattler.install(packages, prefix, cache_dir=downloads, show_progress=False)
-
-    try:
-        asyncio.run(solve_and_install())
-    except Exception as error:  # rattler's errors share no base class
-        raise ToolchainError(
-            f"{passed_over}Could not install CmdStan from conda-forge: {str(error).strip()}\n"
-            "Check the network and that the cache has 2 GB free, then run `bnnbench setup`. Offline, set "
-            "CMDSTAN to a built CmdStan 2.37 or newer, or use method='mclmc', which needs no compiler."
-        ) from None
-    finally:
-        shutil.rmtree(downloads, ignore_errors=True)
-    # conda writes the prefix into GCC's link command unquoted, where a space would split it.
-    for specs in prefix.glob("lib/gcc/*/*/specs"):
-        specs.write_text(specs.read_text().replace(str(prefix), str(prefix).replace(" ", "\\ ")))

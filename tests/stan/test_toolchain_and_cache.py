@@ -35,6 +35,8 @@ def offline(monkeypatch, tmp_path):
         monkeypatch.setenv("BNNBENCH_CACHE", str(tmp_path / "cache"))
         monkeypatch.setenv("HOME", str(tmp_path))
         monkeypatch.delenv("CMDSTAN", raising=False)
+        monkeypatch.setattr(sys, "prefix", str(tmp_path))
+        monkeypatch.setattr("bnnbench.stan.install.RETRIES", 0)
         yield
 
 
