@@ -16,11 +16,11 @@ from threading import get_ident
 from typing import Any
 
 import numpy as np
-import orjson
 
 from bnnbench.runtime.errors import FitError
 from bnnbench.runtime.progress import Advance, ignore_progress
 from bnnbench.runtime.workers import run_in_workers
+from bnnbench.stan.data_file import write_json as write_json
 from bnnbench.stan.output import Output, csv_files, read_outputs
 
 
@@ -37,12 +37,6 @@ class Call:
 def scratch_folder() -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="bnnbench-", ignore_cleanup_errors=True) as name:
         yield Path(name)
-
-
-def write_json(path: Path, values: Mapping[str, Any]) -> str:
-    """Write Stan data or starting values. orjson is many times faster at arrays than cmdstanpy."""
-    path.write_bytes(orjson.dumps(values, default=np.ascontiguousarray, option=orjson.OPT_SERIALIZE_NUMPY))
-    return str(path)
 
 
 def run_calls(
