@@ -37,9 +37,9 @@ def compile_model(name_or_path: str | os.PathLike[str]) -> "CmdStanModel":
     Give "nn_gaussian", "nn_categorical" or "logistic", or the path of your own program, which
     may `#include` the files that those are made of.
     """
-    from cmdstanpy import CmdStanModel
+    from bnnbench.stan.fits import Model
 
-    return CmdStanModel(exe_file=build(name_or_path))
+    return Model(exe_file=build(name_or_path))
 
 
 def program_path(name_or_path: str | os.PathLike[str]) -> Path:

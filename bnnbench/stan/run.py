@@ -82,9 +82,9 @@ def _run_command(command: list[str], advance: Advance) -> None:
 
 def open_fit(folder: Path) -> Any:
     """The cmdstanpy fit whose files are in `folder`."""
-    from cmdstanpy import from_output_files
+    from bnnbench.stan.fits import read_fit
 
-    return from_output_files(folder)
+    return read_fit(folder)
 
 
 class _IterationCounter(io.StringIO):

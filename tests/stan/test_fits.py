@@ -1,0 +1,20 @@
+import os
+
+import pytest
+from support import curve
+
+from bnnbench import NUTS, BayesianLogisticRegression, compile_model
+
+X, Y = curve(40)[0], curve(40)[1] > 0
+
+
+def test_summary_and_diagnose_find_cmdstan_and_leave_the_environment_alone(tmp_path):
+    before = dict(os.environ)
+    model = BayesianLogisticRegression(method=NUTS(chains=2, warmup=50, draws=50), output_dir=tmp_path, random_state=0)
+    own = compile_model("logistic").sample(
+        model.stan_data(X, Y), chains=2, iter_sampling=50, seed=1, show_progress=False
+    )
+    for fit in (model.fit(X, Y).stan_fit_, own):
+        assert fit.summary().loc["lp__", "Mean"] == pytest.approx(fit.method_variables()["lp__"].mean(), rel=1e-4)
+        assert "Checking sampler transitions for divergences" in fit.diagnose()
+    assert dict(os.environ) == before
