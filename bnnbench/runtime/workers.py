@@ -60,6 +60,11 @@ def check_posix() -> None:
         )
 
 
+def temporary_root() -> str:
+    """Where CmdStan's files and make's may go: one splits a path at commas, and the other at spaces."""
+    return "/tmp" if {",", " "} & set(tempfile.gettempdir()) else tempfile.gettempdir()
+
+
 def _inheritance() -> tuple[object, ...]:
     """What a child process takes from this one as it starts. The environment is sent with each task instead."""
     import resource
@@ -71,7 +76,7 @@ def _inheritance() -> tuple[object, ...]:
     with suppress(OSError):
         errors = os.fstat(2).st_dev, os.fstat(2).st_ino
     priority = os.getpriority(os.PRIO_PROCESS, 0)
-    return mask, limits, cores, errors, priority, os.geteuid(), list(sys.path), tempfile.gettempdir()
+    return mask, limits, cores, errors, priority, os.geteuid(), list(sys.path), temporary_root()
 
 
 class _Worker:
@@ -79,7 +84,7 @@ class _Worker:
 
     def __init__(self) -> None:
         self.inheritance = _inheritance()
-        self.folder = tempfile.mkdtemp(prefix="bnnbench-")
+        self.folder = tempfile.mkdtemp(prefix="bnnbench-", dir=temporary_root())
         self.process: Any = subprocess.Popen(
             [sys.executable, "-P", "-m", "bnnbench.runtime.worker_main", str(os.getpid()), self.folder],
             stdin=subprocess.PIPE,

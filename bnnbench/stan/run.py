@@ -8,8 +8,8 @@ import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, redirect_stdout, suppress
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from threading import get_ident
@@ -19,7 +19,7 @@ import numpy as np
 
 from bnnbench.runtime.errors import FitError
 from bnnbench.runtime.progress import Advance, ignore_progress
-from bnnbench.runtime.workers import run_in_workers
+from bnnbench.runtime.workers import run_in_workers, temporary_root
 from bnnbench.stan.data_file import write_json as write_json
 from bnnbench.stan.output import Output, csv_files, read_outputs
 
@@ -35,7 +35,7 @@ class Call:
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="bnnbench-", ignore_cleanup_errors=True) as name:
+    with tempfile.TemporaryDirectory(prefix="bnnbench-", dir=temporary_root(), ignore_cleanup_errors=True) as name:
         yield Path(name)
 
 
@@ -48,12 +48,28 @@ def run_calls(
     deadline: float | None = None,
 ) -> bool:
     """Make the calls, `n_jobs` at a time. False if the deadline stopped them first."""
-    task = partial(_make_calls, executable, calls, n_jobs)
-    try:
-        run_in_workers([task], advance=advance, deadline=deadline, scratch=[scratch])
-    except TimeoutError:
-        return False
+    with ExitStack() as stack:
+        task = partial(_make_calls, executable, [stack.enter_context(_staged(call, scratch)) for call in calls], n_jobs)
+        try:
+            run_in_workers([task], advance=advance, deadline=deadline, scratch=[scratch])
+        except TimeoutError:
+            return False
     return True
+
+
+@contextmanager
+def _staged(call: Call, scratch: Path) -> Iterator[Call]:
+    """CmdStan splits a path at its commas, so output for such a folder goes elsewhere first."""
+    if "," not in str(call.folder):
+        yield call
+        return
+    folder = Path(tempfile.mkdtemp(dir=scratch))
+    try:
+        yield replace(call, folder=folder)
+    finally:
+        shutil.rmtree(call.folder, ignore_errors=True)  # it may hold an earlier attempt
+        if folder.exists():
+            shutil.move(folder, call.folder)
 
 
 def generate(executable: Path, data: Mapping[str, Any], parameters: Output, seed: int) -> Output:

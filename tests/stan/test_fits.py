@@ -1,7 +1,9 @@
 import os
+import tempfile
 
+import numpy as np
 import pytest
-from support import curve
+from support import QUICK, curve
 
 from bnnbench import NUTS, BayesianLogisticRegression, compile_model
 
@@ -18,3 +20,19 @@ def test_summary_and_diagnose_find_cmdstan_and_leave_the_environment_alone(tmp_p
         assert fit.summary().loc["lp__", "Mean"] == pytest.approx(fit.method_variables()["lp__"].mean(), rel=1e-4)
         assert "Checking sampler transitions for divergences" in fit.diagnose()
     assert dict(os.environ) == before
+
+
+@pytest.mark.filterwarnings("ignore::bnnbench.FitWarning")
+@pytest.mark.parametrize(
+    "method",
+    [NUTS(chains=2, warmup=50, draws=50), *map(QUICK.get, ["advi", "pathfinder", "laplace", "lbfgs"])],
+    ids=lambda method: method.name,
+)
+def test_a_comma_in_a_folders_name_changes_nothing(method, tmp_path, monkeypatch):
+    plain = BayesianLogisticRegression(method=method, output_dir=tmp_path, random_state=0).fit(X, Y)
+    (folder := tmp_path / "Smith, Jones").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    model = BayesianLogisticRegression(method=method, output_dir=folder, random_state=0).fit(X, Y)
+    np.testing.assert_array_equal(model.posterior_.draws, plain.posterior_.draws)
+    np.testing.assert_equal(model.stan_fit_.stan_variables(), plain.stan_fit_.stan_variables())
+    assert method.name != "nuts" or model.stan_fit_.summary()["Mean"].equals(plain.stan_fit_.summary()["Mean"])
