@@ -29,6 +29,7 @@ _PACKAGE = Path(__file__).parents[1]
 STAN_MODELS = next(path for root in (_PACKAGE, _PACKAGE.parent) if (path := root / "stan_models").is_dir())
 
 _NATIVE = "-march=native -mtune=native" if platform.machine() == "x86_64" else "-mcpu=native"
+_CHECK_RESOURCES = "Check that the disk has room and that 4 GB of memory is free."
 
 
 def compile_model(name_or_path: str | os.PathLike[str]) -> "CmdStanModel":
@@ -83,7 +84,10 @@ def build_source(name: str, source: str, tuned: bool = True) -> Path:
                     "MAKEFLAGS": f"-j{min(2, count_jobs(None))}",
                 }
                 task = partial(_compile, source, executable, toolchain, options, tuned)
-                run_in_workers([task], environment=environment)
+                try:
+                    run_in_workers([task], environment=environment)
+                except ToolchainError as error:
+                    raise _failure(f"Could not compile {name}", _CHECK_RESOURCES, str(error)) from None
     return executable
 
 
@@ -113,8 +117,21 @@ def _native_macros(compiler: str, search_path: str) -> list[str]:
     command = [*shlex.split(compiler), *_NATIVE.split(), "-E", "-dM", "-x", "c++", os.devnull]
     done = subprocess.run(command, capture_output=True, text=True, env={**os.environ, "PATH": search_path})
     if done.returncode:
-        raise ToolchainError(f"The C++ compiler {compiler} does not work; set CXX to one that does.\n{done.stderr}")
+        raise _failure(f"The C++ compiler {compiler} does not work", "Set CXX to one that does.", done.stderr)
     return sorted(done.stdout.splitlines())
+
+
+def _failure(what: str, advice: str, output: str) -> ToolchainError:
+    if platform.system() == "Darwin" and not _has_macos_sdk():
+        advice = "The macOS SDK is missing, and even conda's compiler needs it. Run `xcode-select --install`."
+    return ToolchainError(f"{what}. {advice} The compiler ended with:\n{output[-2000:]}")
+
+
+def _has_macos_sdk() -> bool:
+    sdk = os.environ.get("SDKROOT")
+    if not sdk and shutil.which("xcrun"):
+        sdk = subprocess.run(["xcrun", "--show-sdk-path"], capture_output=True, text=True).stdout.strip()
+    return bool(sdk and Path(sdk).is_dir())
 
 
 def _make_options(toolchain: Toolchain, tuned: bool) -> dict[str, str]:
@@ -163,10 +180,7 @@ def _compile(
                 cpp_options={**options, "CMDSTAN_MAIN": str(main)},
             )
         except ValueError as error:
-            raise ToolchainError(
-                f"Could not compile {program.name}. Check that the disk has room and that 4 GB of memory is "
-                f"free. The compiler ended with:\n{str(error)[-2000:]}"
-            ) from None
+            raise ToolchainError(str(error)) from None
         executable.parent.mkdir(exist_ok=True)
         results = {path: shared / path.name for path in folder.glob("main*.o")} | {Path(built): executable}
         for made, kept in results.items():

@@ -111,6 +111,21 @@ def test_the_cmdstan_of_a_conda_environment_is_found_and_its_openblas_links(monk
     compile_cpp("int only_here(); int main() { return only_here(); }", find_toolchain().openblas)
 
 
+@pytest.mark.parametrize(("xcrun", "advice"), [("exit 1", "xcode-select --install"), ("echo /", "disk has room")])
+def test_on_macos_a_missing_sdk_is_named(xcrun, advice, new_program, monkeypatch, tmp_path):
+    def fail(*tasks, **options):
+        raise ToolchainError("fatal error: 'wchar.h' file not found")
+
+    (tmp_path / "xcrun").write_text(f"#!/bin/sh\n{xcrun}\n")
+    (tmp_path / "xcrun").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    monkeypatch.delenv("SDKROOT", raising=False)
+    monkeypatch.setattr("platform.system", lambda: "Darwin")
+    monkeypatch.setattr(building, "run_in_workers", fail)
+    with pytest.raises(ToolchainError, match=f"(?s)Could not compile .*{advice}.*wchar.h"):
+        building.build(new_program)
+
+
 def test_a_cache_that_cannot_be_written_is_named(offline, monkeypatch, tmp_path):
     (tmp_path / "file").touch()  # unlike a read-only folder, this stops root too
     monkeypatch.setenv("BNNBENCH_CACHE", str(tmp_path / "file" / "cache"))
