@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import orjson
 
-_BLOCK_VALUES = 2**14  # orjson slows as its buffer grows
+_BLOCK_VALUES = 2**14  # few enough that each block reuses the memory of the last
 
 
 def write_json(path: Path, values: Mapping[str, Any]) -> str:
