@@ -7,6 +7,8 @@ import pandas as pd
 
 from bnnbench.tables.cells import arrow_text, matches, valued_text
 
+STORED_NUMBERS = "numbers"  # in place of a delimiter: a sheet in which 1.234 may be a number, not text
+
 _AROUND = "[\\s\u00a0\u202f$\u20ac\u00a3\u00a5%()+\u2212-]*"
 _GROUP = "[. \u00a0\u202f']"
 _COMMA_NUMBER = rf"^{_AROUND}(?:\d+|\d{{1,3}}(?:{_GROUP}\d{{3}})+)(?:,\d+)?(?:[eE][+-]?\d+)?{_AROUND}$"
@@ -63,8 +65,7 @@ def find_decimal_commas(blocks: Iterable[pd.DataFrame], delimiter: str, usual: s
     if any(column.has_points for column in columns.values()):
         return sure, "" if sure else "."
     if sure or usual == ",":
-        # In a workbook, which has no delimiter, a cell with no comma was a number already.
-        return [name for name, column in possible.items() if delimiter or column.with_comma], ","
+        return [name for name, column in possible.items() if column.with_comma or delimiter != STORED_NUMBERS], ","
     for name, column in possible.items():
         if column.with_comma and delimiter != "," and not usual:
             raise ValueError(

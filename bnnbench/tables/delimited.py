@@ -37,7 +37,9 @@ class DelimitedText:
         if not any(map(str.strip, lines)):
             raise ValueError("it is empty.")
         if any("\0" in line for line in lines):
-            raise ValueError(_NOT_TEXT)
+            raise ValueError(
+                f"it holds NUL characters, so it is not text, or is UTF-16 with no byte-order mark. {formats.EXPORT}"
+            )
         if _JSON.match("".join(lines[:3])):
             raise ValueError("it is {}, which bnnbench does not read. {}".format(*formats.NOT_READ[".json"]))
         samples = {delimiter: _split(lines, delimiter) for delimiter in _DELIMITERS}

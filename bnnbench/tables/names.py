@@ -14,4 +14,4 @@ def match_name(name: str, names: Iterable[str]) -> str | None:
 
 
 def folded(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())

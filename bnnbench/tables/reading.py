@@ -17,7 +17,7 @@ import pandas as pd
 
 from bnnbench.tables import formats
 from bnnbench.tables.columns import Column
-from bnnbench.tables.decimal_commas import find_decimal_commas, with_decimal_points
+from bnnbench.tables.decimal_commas import STORED_NUMBERS, find_decimal_commas, with_decimal_points
 from bnnbench.tables.delimited import DelimitedText
 from bnnbench.tables.layout import Layout
 from bnnbench.tables.sources import Source, open_source
@@ -128,10 +128,11 @@ def _typed_tables(source: Source, block_cells: int | None) -> Iterator[Table]:
 def _grids(
     source: Source, sheet: str | None, wanted: Collection[str], block_cells: int | None
 ) -> tuple[Iterable[pd.DataFrame], str]:
-    """Rows of text cells, and the delimiter."""
+    """Rows of text cells, and the delimiter or what stands for one."""
     if source.suffix in formats.WORKBOOKS:
         with source.open_seekable() as file:
-            return [read_sheet(file, sheet, wanted)], ""
+            grid, has_fractions = read_sheet(file, sheet, wanted)
+        return [grid], STORED_NUMBERS if has_fractions else "sheet"
     text = DelimitedText(source)
     return _Again(partial(text.grids, block_cells)), text.delimiter
 

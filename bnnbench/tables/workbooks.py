@@ -12,7 +12,8 @@ from bnnbench.tables.names import match_name
 from bnnbench.tables.sources import check_size
 
 
-def read_sheet(file: IO[bytes], sheet: str | None, wanted: Collection[str]) -> pd.DataFrame:
+def read_sheet(file: IO[bytes], sheet: str | None, wanted: Collection[str]) -> tuple[pd.DataFrame, bool]:
+    """The grid, and whether any cell was stored as a number with a fraction."""
     from python_calamine import CalamineError, CalamineWorkbook
 
     if zipfile.is_zipfile(file):
@@ -39,7 +40,9 @@ def read_sheet(file: IO[bytes], sheet: str | None, wanted: Collection[str]) -> p
     likely = [name for name, rows in sheets.items() if len(rows) > 1 and has_wanted(rows)] or list(sheets)
     if len(likely) > 1:
         raise ValueError(f"several sheets hold data: {', '.join(map(repr, likely))}. Choose one with --sheet.")
-    return pd.DataFrame([[_cell_text(cell) for cell in row] for name in likely for row in sheets[name]], dtype=str)
+    rows = [row for name in likely for row in sheets[name]]
+    has_fractions = any(isinstance(cell, float) and not cell.is_integer() for row in rows for cell in row)
+    return pd.DataFrame([list(map(_cell_text, row)) for row in rows], dtype=str), has_fractions
 
 
 def _cell_text(cell: Any) -> str:

@@ -96,6 +96,12 @@ def test_the_sheet_with_the_table_is_found(tmp_path):
         read_table(path)
 
 
+@pytest.mark.parametrize(("cell", "value"), [("1.405", "1405"), (1.405, "1.405")])
+def test_only_a_sheets_text_follows_its_decimal_commas(cell, value, tmp_path):
+    pd.DataFrame({"a": ["0,5"], "b": [cell]}).to_excel(path := tmp_path / "book.xlsx", index=False)
+    assert read_table(path).values.to_dict("list") == {"a": ["0.5"], "b": [value]}
+
+
 def test_text_stays_text(tmp_path):
     table = pd.DataFrame({"=1+1": ["=2+2", "-3", "@home", "007"], "n": [-1.5, 2, 3, 4]})
     for suffix in ("csv", "xlsx", "parquet"):

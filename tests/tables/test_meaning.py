@@ -140,7 +140,7 @@ def test_nanoseconds_are_told_apart():
         (["1.50", "007"], [1.5, 7], ["1.50", "007"]),
         (["3.1", "3.10"], ["3.10", "3.1", "3.100"], ["3.10", "3.1", None]),
         ([2**60, 2**60 + 1], [str(2**60 + 1), str(2**60 + 2)], [str(2**60 + 1), None]),
-        (["Nice", "Le Mans"], ["NICE", " le  mans", "Lyon"], ["Nice", "Le Mans", None]),
+        (["Nice", "Le Mans"], ["\uff2eICE", " le  mans", "Lyon"], ["Nice", "Le Mans", None]),
         (["AA", "Aa", "aa"], ["aa", "Aa", "aA"], ["aa", "Aa", None]),
         (
             pd.to_datetime(["2024-01-01 00:00", "2024-01-01 12:00"]),
