@@ -27,6 +27,7 @@ _SPACES = re.compile("[ \u00a0\u202f'\u2019]")
 _DIGITS = r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 _NUMBER = re.compile(rf"[+-]?(?:{_DIGITS}|inf|infinity)", re.I | re.ASCII)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?")
+_DURATION = re.compile(r"-?\d{1,5} days \+?\d\d:\d\d:\d\d(?:\.\d+)?")  # as pandas writes one
 _WHOLE = re.compile(r"(-?\d+)(?:\.0*)?")
 
 
@@ -106,12 +107,16 @@ def valued_text(column: pd.Series) -> pa.Array:
     return pc.if_else(pc.is_in(pc.utf8_lower(text), pa.array(_NO_VALUE, text.type)), None, text)
 
 
+def holds_durations(column: pd.Series) -> bool:
+    return column.dtype.kind == "m" or (column.dtype == object and pd.api.types.infer_dtype(column) == "timedelta")
+
+
 def as_numbers(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     """The cells as floats (NaN where there is none), and which cells hold something else."""
     kind, is_other = column.dtype.kind, np.zeros(len(column), bool)
     if kind == "c":
         raise ValueError(f"Complex data not supported, in column {column.name!r}.")
-    if kind == "m":
+    if holds_durations(column):
         return pd.to_timedelta(column.to_numpy()).to_numpy() / np.timedelta64(1, "s"), is_other
     if kind in "biuf":
         is_numpy = isinstance(column.dtype, np.dtype)
@@ -144,7 +149,9 @@ def _floats(text: pa.Array) -> np.ndarray:
 
 
 def number_in(text: str) -> float:
-    """A number as spreadsheets show it: $1,200.50, (3), 12%, 1 000. NaN for anything else."""
+    """A number as spreadsheets show it: $1,200.50, (3), 12%, 1 000. Or a duration's seconds. NaN for anything else."""
+    if _DURATION.fullmatch(text):
+        return pd.Timedelta(text) / pd.Timedelta(seconds=1)
     text = text.translate(_UNDECORATED).strip()
     if text.startswith("(") and text.endswith(")"):
         text = f"-{text[1:-1]}"

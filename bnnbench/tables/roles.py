@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from bnnbench.tables.cells import arrow_text, as_numbers, first_of, matches, text_as_numbers
+from bnnbench.tables.cells import arrow_text, as_numbers, first_of, holds_durations, matches, text_as_numbers
 from bnnbench.tables.dates import holds_datetimes, looks_like_dates
 from bnnbench.tables.levels import count_labels
 
@@ -35,7 +35,7 @@ def role_of(column: pd.Series, name: str, *, categorical: bool, keep: bool) -> s
         return CATEGORY
     if holds_datetimes(column):
         return DATE
-    if column.dtype.kind in "iufcm":
+    if column.dtype.kind in "iufc" or holds_durations(column):
         return NUMBER if keep or not _is_identifier(column, as_numbers(column)[0], name) else IDENTIFIER
     if isinstance(column.dtype, pd.CategoricalDtype):
         return CATEGORY if keep else _text_role(column)

@@ -185,10 +185,18 @@ def test_ones_and_zeros_in_every_dtype(values):
     assert levels(learn([True, False, None]), values) == ["True", "False", "(missing)"]
 
 
-@pytest.mark.parametrize("dtype", ["timedelta64[s]", "timedelta64[ns]", "duration[ms][pyarrow]"])
-def test_durations_are_seconds(dtype):
-    cells = pd.Series([datetime.timedelta(minutes=2), None, datetime.timedelta(days=1)], dtype=dtype)
-    np.testing.assert_array_equal(learn(cells).read(cells), [120, np.nan, 86_400])
+DURATIONS = pd.Series([datetime.timedelta(minutes=-2), None, datetime.timedelta(days=1)], dtype=object)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        *map(DURATIONS.astype, [object, "timedelta64[s]", "timedelta64[ns]", "duration[ms][pyarrow]"]),
+        pd.to_timedelta(DURATIONS).astype(str),
+    ],
+)
+def test_durations_are_seconds(cells):
+    np.testing.assert_array_equal(learn(cells).read(cells), [-120, np.nan, 86_400])
 
 
 def selected(training, given):
