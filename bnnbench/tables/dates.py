@@ -47,6 +47,8 @@ def looks_like_dates(column: pd.Series) -> bool:
     text = _date_text(column.dropna().head(1000)).drop_null()[:100]
     if not len(text) or matches(text, r"(\d.*){3}").mean() < 0.5 or matches(text, _DATE_LIKE).mean() < 0.8:
         return False
+    if matches(text, r"^\d+(?:\.\d+){3}$").any():  # an address or a version, of which pandas would make a date
+        return False
     clock = _split_offsets(text, _ZONED)[0]
     return bool((_parse(clock, "mixed", False).dt.year > 1000).mean() >= 0.8)  # "May 100" parses, but is no date
 

@@ -62,6 +62,7 @@ def test_the_same_labels_in_another_order_are_refused(labels):
         ("zip", ["02134", "94110", "10001", "NA"] * 10, "category"),
         ("q8", [f"{n % 12:02}" for n in range(N)], "number"),
         ("departure time", ["0930", "1215"] * 20, "number"),
+        ("host", ["10.1.10.12", "10.1.11.13"] * 20, "category"),
         ("part", ["12abc34", "56xyz78"] * 20, "category"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
