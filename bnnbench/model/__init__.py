@@ -1,1 +1,1 @@
-"""The models as arrays: architecture, priors, likelihoods, the batched network and its posterior."""
+"""A model, made of parts: terms whose outputs add, a prior on their weights, and a family for the target."""

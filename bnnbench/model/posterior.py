@@ -1,22 +1,16 @@
-"""What every method returns, and the network's outputs under it in blocks of bounded memory."""
+"""What every method returns."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
-from typing import Literal, TypeVar
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
 
-from bnnbench.model.network import Network
-from bnnbench.runtime.threads import one_blas_thread
-
-T = TypeVar("T")
+from bnnbench.model.data import evenly_spaced
 
 # exact: Markov chains that target the posterior. biased: chains that miss it by their step size.
 # approximation: draws from something simpler. point: one or more modes, with no spread of their own.
 Kind = Literal["exact", "biased", "approximation", "point"]
-
-_BLOCK_OUTPUTS, _BLOCK_UNITS = 2**18, 2**16  # values held at once; the units stay in the cache
 
 
 @dataclass(frozen=True)
@@ -30,8 +24,15 @@ class Posterior:
     divergent: np.ndarray | None = None  # (chain, draw)
     cut_short: bool = False
     notes: tuple[str, ...] = ()
-    facts: dict[str, float] = field(default_factory=dict)
+    facts: dict[str, float] = field(default_factory=dict)  # for people to read; no code depends on them
     checkpoints: dict[int, np.ndarray] = field(default_factory=dict)  # step: the draws as they stood
+    statistics: dict[str, np.ndarray] = field(default_factory=dict)  # (chain, draw), by ArviZ's names
+    states: dict[str, np.ndarray] = field(default_factory=dict)  # (chain, ...): what a sampler needs to go on
+    steps: int = 0  # that each chain has taken
+    extensions: int = 0  # how often the user has carried these chains on
+    is_improving: bool = False  # whether the fit to the training rows was still rising when the run ended
+    seconds: float = 0.0
+    compile_seconds: float = 0.0
 
     @property
     def has_chains(self) -> bool:
@@ -45,32 +46,23 @@ class Posterior:
     def flat(self) -> np.ndarray:
         return self.draws.reshape(-1, self.draws.shape[-1])
 
+    def last(self, count: int) -> "Posterior":
+        """Each chain's last draws."""
+        return self._by_draw(lambda own, other: own[:, -count:], self)
 
-def map_outputs(
-    network: Network, theta: np.ndarray, x: np.ndarray, use: Callable[[np.ndarray, slice], T], n_jobs: int = 1
-) -> list[T]:
-    """`use(outputs, rows)` for each block of rows, where outputs are (draw, output, row).
+    def followed_by(self, later: "Posterior") -> "Posterior":
+        """`later`, with these draws before its own."""
+        return later._by_draw(lambda own, other: np.concatenate([other, own], axis=1), self)
 
-    In float64, so that a row gets the same answer whichever rows come with it.
-    """
-    layers, _ = network.scaled_layers(np, theta.astype(float))
-    n_rows = int(np.clip(_BLOCK_OUTPUTS // (len(theta) * network.sizes[-1]), 32, 2048))
+    def thinned(self, count: int) -> "Posterior":
+        """To so many draws a chain, or fewer."""
+        return self._by_draw(lambda own, other: own[:, evenly_spaced(own.shape[1], count)], self)
 
-    def block(start: int) -> T:
-        rows = slice(start, min(start + n_rows, len(x)))
-        inputs = np.ones((network.n_inputs + 1, rows.stop - start))
-        inputs[:-1] = x[rows].T
-        n_draws = min(len(theta), max(1, _BLOCK_UNITS // (inputs.shape[1] * sum(network.sizes[1:]))))
-        units = [np.ones((n_draws, width + 1, inputs.shape[1])) for width in network.hidden]
-        outputs = np.empty((len(theta), network.sizes[-1], inputs.shape[1]))
-        for first in range(0, len(theta), n_draws):
-            some = [layer[first : first + n_draws] for layer in layers]
-            room = [filled[: len(some[0])] for filled in units]
-            outputs[first : first + n_draws] = network.forward(np, some, inputs, room)
-        return use(outputs, rows)
-
-    starts = range(0, len(x), n_rows)
-    if len(starts) < 2:
-        return [block(start) for start in starts]
-    with one_blas_thread(), ThreadPoolExecutor(n_jobs) as threads:
-        return list(threads.map(block, starts))
+    def _by_draw(self, change: Callable[[np.ndarray, np.ndarray], np.ndarray], other: "Posterior") -> "Posterior":
+        arrays = {
+            name: change(own, getattr(other, name))
+            for name in ("draws", "log_density", "divergent")
+            if (own := getattr(self, name)) is not None
+        }
+        statistics = {name: change(own, other.statistics[name]) for name, own in self.statistics.items()}
+        return replace(self, **arrays, statistics=statistics)  # type: ignore[arg-type]

@@ -1,12 +1,17 @@
-"""The posterior predictive distribution of a block of rows: an equal mixture over the draws."""
+"""The posterior predictive distribution of a block of rows: an equal mixture over the draws, in the user's units."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
-from bnnbench.model.likelihoods import Classes, ConstantNoise
-from bnnbench.model.network import Network
+from bnnbench.model.data import Target
+
+_MOST_ITERATIONS = 200
+_CLOSE = 1e-5  # in log odds. Newton's last step leaves about its square.
+_SMALLEST_TAIL = 1e-15
 
 
 def log_mean_exp(values: np.ndarray) -> np.ndarray:
@@ -19,92 +24,125 @@ def equal_tails(draws: np.ndarray, prob: float) -> np.ndarray:
     return np.moveaxis(np.quantile(draws, [(1 - prob) / 2, (1 + prob) / 2], axis=0), 0, -1)
 
 
+class Mixture(ABC):
+    """Results are (draw, row) or (row,), and then a class or target axis if there is one."""
+
+    @abstractmethod
+    def functions(self) -> np.ndarray:
+        """Each draw's mean, or its class probabilities."""
+
+    @abstractmethod
+    def noise_variance(self) -> np.ndarray:
+        """Of a new observation about `functions`."""
+
+    @abstractmethod
+    def log_likelihood(self, target: Target) -> np.ndarray: ...
+
+    @abstractmethod
+    def sample(self, random: np.random.Generator) -> np.ndarray:
+        """A new observation from each draw."""
+
+    @abstractmethod
+    def misfit(self, y: np.ndarray) -> np.ndarray:
+        """The conformal score: how badly each row's target fits its prediction."""
+
+    @abstractmethod
+    def watched(self) -> tuple[np.ndarray, np.ndarray | None]:
+        """The (draw, row) prediction and noise whose convergence is checked, on the standardised scale."""
+
+    def mean(self) -> np.ndarray:
+        return self.functions().mean(axis=0)
+
+    def monte_carlo_variance(self, n_chains: int) -> np.ndarray:
+        """Of each row's mean prediction, as a share of its predictive variance. One chain counts as its halves."""
+        functions, n_parts = self.functions(), max(2, n_chains)
+        by_chain = np.stack([part.mean(axis=0) for part in np.array_split(functions, n_parts)])
+        total = functions.var(axis=0) + self.noise_variance().mean(axis=0)
+        return self._share(by_chain.var(axis=0, ddof=1) / n_parts, total + np.finfo(float).tiny)
+
+    def _share(self, part: np.ndarray, total: np.ndarray) -> np.ndarray:
+        return part / total
+
+
 @dataclass(frozen=True)
-class ClassMixture:
+class ClassMixture(Mixture):
     logits: np.ndarray  # (draw, class, row)
 
-    def probabilities(self) -> np.ndarray:
-        """As (draw, row, class)."""
+    def functions(self) -> np.ndarray:
         return special.softmax(self.logits, axis=1).swapaxes(1, 2)
 
-    def log_likelihood(self, y: np.ndarray) -> np.ndarray:
-        return self.logits[:, y, np.arange(len(y))] - special.logsumexp(self.logits, axis=1)
+    def noise_variance(self) -> np.ndarray:
+        probabilities = self.functions()
+        return probabilities * (1 - probabilities)
+
+    def log_likelihood(self, target: Target) -> np.ndarray:
+        return self.logits[:, target.values, np.arange(len(target.values))] - special.logsumexp(self.logits, axis=1)
 
     def sample(self, random: np.random.Generator) -> np.ndarray:
         return np.argmax(self.logits + random.gumbel(size=self.logits.shape), axis=1)
 
+    def misfit(self, y: np.ndarray) -> np.ndarray:
+        return -self.mean()[np.arange(len(y)), y]
 
-@dataclass(frozen=True)
-class NumberMixture:
-    """Normal components, or Student's t if there are degrees of freedom. All broadcast to (draw, row)."""
+    def watched(self) -> tuple[np.ndarray, None]:
+        """The log odds of each row's likeliest class."""
+        is_likeliest = np.arange(self.logits.shape[1])[:, None] == self.mean().argmax(axis=1)
+        others = special.logsumexp(np.where(is_likeliest, -np.inf, self.logits), axis=1)
+        return np.where(is_likeliest, self.logits, 0).sum(axis=1) - others, None
 
-    centre: np.ndarray
-    sigma: np.ndarray
-    nu: np.ndarray | None = None
+    def _share(self, part: np.ndarray, total: np.ndarray) -> np.ndarray:
+        return part.sum(axis=1) / total.sum(axis=1)
 
-    def noise_variance(self) -> np.ndarray:
-        variance = self.sigma**2 if self.nu is None else self.sigma**2 * self.nu / (self.nu - 2)
-        return np.broadcast_to(variance, self.centre.shape)
 
-    def log_likelihood(self, y: np.ndarray) -> np.ndarray:
-        return self._log_standard_density((y - self.centre) / self.sigma) - np.log(self.sigma)
-
+class NumberMixture(Mixture):
+    @abstractmethod
     def cdf(self, y: np.ndarray) -> np.ndarray:
-        z = (y - self.centre) / self.sigma
-        return (special.ndtr(z) if self.nu is None else special.stdtr(self.nu, z)).mean(axis=0)
+        """The probability of y or less."""
 
-    def sample(self, random: np.random.Generator) -> np.ndarray:
-        shape = self.centre.shape
-        noise = random.standard_normal(shape) if self.nu is None else random.standard_t(self.nu, shape)
-        return self.centre + self.sigma * noise
-
+    @abstractmethod
     def quantile(self, level: float) -> np.ndarray:
-        """Exact, so it needs no random numbers: Halley's method, kept inside a shrinking bracket."""
-        own = self.centre + self.sigma * (special.ndtri(level) if self.nu is None else special.stdtrit(self.nu, level))
-        low, high = own.min(axis=0), own.max(axis=0)
-        spread = np.sqrt(self.centre.var(axis=0) + (self.sigma**2).mean(axis=0))
-        middle = self.centre.mean(axis=0)
-        guess = np.clip(middle + (own.mean(axis=0) - middle) * spread / self.sigma.mean(axis=0), low, high)
-        tolerance = 1e-3 * self.sigma.min(axis=0) + np.zeros_like(guess)  # the error left is its cube
-        mixture, rows = self, np.arange(len(guess))
-        for _ in range(100):
-            at = guess[rows]
-            excess = mixture.cdf(at) - level
-            low[rows], high[rows] = np.where(excess < 0, at, low[rows]), np.where(excess > 0, at, high[rows])
-            density, slope = mixture._density_and_slope(at)
-            with np.errstate(all="ignore"):
-                curve = 0.5 * excess * slope / density**2
-                step = excess / (density * (1 - curve))
-            # Between far-apart components the curvature misleads, and the bracket is halved instead.
-            inside = (np.abs(curve) < 0.5) & (at - step >= low[rows]) & (at - step <= high[rows])
-            guess[rows] = np.where(inside, at - step, (low[rows] + high[rows]) / 2)
-            unsettled = np.where(inside, np.abs(step), 1e6 * (high[rows] - low[rows])) > tolerance[rows]
-            if not unsettled.any():
-                break
-            rows = rows[unsettled]
-            sigma = self.sigma if self.sigma.shape[1] == 1 else self.sigma[:, rows]
-            mixture = NumberMixture(self.centre[:, rows], sigma, self.nu)
-        return guess
+        """The least value whose `cdf` reaches `level`. It is exact, and needs no random numbers."""
 
-    def _density_and_slope(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        z = (y - self.centre) / self.sigma
-        density = np.exp(self._log_standard_density(z)) / self.sigma
-        pull = z if self.nu is None else z * (self.nu + 1) / (self.nu + z * z)
-        return density.mean(axis=0), -(density * pull / self.sigma).mean(axis=0)
+    def below(self, y: np.ndarray) -> np.ndarray:
+        """The probability of less than y."""
+        return self.cdf(y)
 
-    def _log_standard_density(self, z: np.ndarray) -> np.ndarray:
-        if self.nu is None:
-            return -0.5 * z * z - 0.5 * np.log(2 * np.pi)
-        constant = -special.betaln(self.nu / 2, 0.5) - 0.5 * np.log(self.nu)
-        return constant - (self.nu + 1) / 2 * np.log1p(z * z / self.nu)
+    def interval(self, prob: float) -> np.ndarray:
+        return np.stack([self.quantile((1 + sign * prob) / 2) for sign in (-1, 1)], axis=-1)
+
+    def misfit(self, y: np.ndarray) -> np.ndarray:
+        """The probability of the narrowest equal-tailed interval that holds y, so calibration keeps to the support."""
+        return 1 - 2 * np.minimum(self.cdf(y), 1 - self.below(y))
+
+    def conformal_interval(self, limit: np.ndarray) -> np.ndarray:
+        """The values whose `misfit` is at most `limit`."""
+        return self.interval(float(np.clip(limit + _SMALLEST_TAIL, 0, 1 - 2 * _SMALLEST_TAIL)))
 
 
-def mixture_of(network: Network, theta: np.ndarray, outputs: np.ndarray) -> ClassMixture | NumberMixture:
-    """The distribution that (draw, output, row) outputs stand for."""
-    likelihood = network.likelihood
-    if isinstance(likelihood, Classes):
-        return ClassMixture(likelihood.logits(outputs))
-    assert isinstance(likelihood, ConstantNoise)
-    log_noise = theta[:, network.noise].astype(float)
-    sigma = likelihood.sigma(np, outputs, log_noise)
-    return NumberMixture(outputs[:, 0], sigma, likelihood.degrees_of_freedom(np, log_noise))
+def invert(
+    level: float,
+    cdf_and_density: Callable[[np.ndarray, np.ndarray | slice], tuple[np.ndarray, np.ndarray]],
+    own: np.ndarray,
+) -> np.ndarray:
+    """Where each row's continuous mixture reaches `level`, given where each of its (draw, row) components does.
+
+    `cdf_and_density(at, rows)` is the mixture's. This is Newton's method on the log odds, which are nearly
+    straight, kept inside a shrinking bracket.
+    """
+    low, high, guess = own.min(axis=0), own.max(axis=0), own.mean(axis=0)
+    rows, last_gap = np.arange(len(guess)), np.full(len(guess), np.inf)
+    for iteration in range(_MOST_ITERATIONS):
+        at = guess[rows]
+        cdf, density = cdf_and_density(at, rows if iteration else slice(None))
+        with np.errstate(all="ignore"):
+            gap = special.logit(cdf) - special.logit(level)
+            newton = at - gap * cdf * (1 - cdf) / density
+        low[rows], high[rows] = np.where(gap < 0, at, low[rows]), np.where(gap > 0, at, high[rows])
+        # Between far-apart components the slope misleads, and the bracket is halved instead.
+        gains = (newton >= low[rows]) & (newton <= high[rows]) & (np.abs(gap) < 0.7 * last_gap[rows])
+        guess[rows] = np.where(gains, newton, np.where(np.abs(gap) < _CLOSE**2, at, (low[rows] + high[rows]) / 2))
+        last_gap[rows] = np.where(gains, np.abs(gap), np.inf)
+        rows = rows[(np.abs(gap) > np.where(gains, _CLOSE, _CLOSE**2)) & (guess[rows] != at)]
+        if not len(rows):
+            break
+    return guess

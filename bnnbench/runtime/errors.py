@@ -1,6 +1,8 @@
 """The errors and warnings that bnnbench raises on purpose. Bad input is a plain ValueError."""
 
 import difflib
+import sys
+import warnings
 from collections.abc import Iterable
 from numbers import Integral, Real
 
@@ -19,6 +21,14 @@ class FitWarning(UserWarning):
 
 class ExtrapolationWarning(UserWarning):
     """Rows to predict lie far outside the training data."""
+
+
+def warn(message: str, kind: type[Warning]) -> None:
+    """From the line of the user's code that called us, however deep we are."""
+    level, frame = 2, sys._getframe(1)
+    while frame.f_back is not None and frame.f_globals.get("__name__", "").startswith("bnnbench."):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, kind, stacklevel=level)
 
 
 def suggest(name: object, known: Iterable[object]) -> str:

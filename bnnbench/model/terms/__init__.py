@@ -1,0 +1,1 @@
+"""What turns features into outputs. A model's terms add up."""
