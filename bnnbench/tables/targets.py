@@ -5,17 +5,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
-from bnnbench.runtime.errors import check_choice, suggest
+from bnnbench.runtime.errors import suggest
 from bnnbench.tables.cells import as_labels, as_numbers, as_text, first_of
 from bnnbench.tables.columns import LARGEST
 from bnnbench.tables.frames import as_column
 from bnnbench.tables.levels import LevelFinder
 from bnnbench.tables.roles import has_strays
 
-TRANSFORMS = (None, "log", "logit")
-MOST_CLASSES = 1000
+MOST_CLASSES, MOST_GRADES = 1000, 200
 _HEAVIEST_MEAN_WEIGHT = 100
 
 
@@ -67,7 +65,7 @@ def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     return weight
 
 
-@dataclass
+@dataclass(frozen=True)
 class ClassTarget:
     classes: np.ndarray
 
@@ -91,6 +89,24 @@ class ClassTarget:
             raise ValueError(f"The target has {len(labels):,} classes, past the limit of {MOST_CLASSES:,}.")
         return cls(np.sort(labels.to_numpy()))
 
+    @classmethod
+    def in_order(cls, order: Any, y: pd.Series) -> "ClassTarget":
+        """`order` may list grades that these rows lack."""
+        if isinstance(order, str | set | frozenset) or np.ndim(order) != 1:
+            raise ValueError(f"order must be a list of the classes from lowest to highest, not {order!r}.")
+        labels = pd.Series(list(order)).infer_objects()
+        if len(labels) < 2 or labels.isna().any() or not as_labels(labels).is_unique or len(labels) > MOST_GRADES:
+            raise ValueError(f"order must list from 2 to {MOST_GRADES} classes, each once, not {list(order)[:12]!r}.")
+        grades = cls(labels.to_numpy())
+        if (is_unlisted := (codes := grades.find(y)) < 0).any():
+            label = y.iloc[np.argmax(is_unlisted)]
+            raise ValueError(
+                f"The target has {first_of(y, is_unlisted)}, which is not in order. {suggest(label, labels)}"
+            )
+        if np.ptp(codes) == 0:
+            raise ValueError(f"The target has only one class, {str(y.iloc[0])!r}; a classifier needs two or more.")
+        return grades
+
     def find(self, y: pd.Series) -> np.ndarray:
         """Each label's position among the classes, or -1."""
         codes = pd.Index(self.classes).get_indexer(y.to_numpy())
@@ -105,71 +121,3 @@ class ClassTarget:
             label = y.iloc[np.argmax(is_new)]
             raise ValueError(f"The model never saw the class {first_of(y, is_new)}. {suggest(label, self.classes)}")
         return codes
-
-    def log_slope(self, y: pd.Series) -> np.ndarray:
-        return np.zeros(len(y))
-
-
-@dataclass
-class NumberTarget:
-    """The model sees (transform(y) - centre) / scale."""
-
-    transform: str | None
-    centre: float = 0.0
-    scale: float = 1.0
-
-    @classmethod
-    def learn(cls, y: pd.Series, row_weight: np.ndarray, transform: str | None) -> "NumberTarget":
-        check_choice("target_transform", transform, TRANSFORMS)
-        values = cls(transform).encode(y)
-        if np.ptp(values) <= 1e-14 * abs(values[0]):
-            raise ValueError(f"The target is constant (always {y.iloc[0]:g}), so there is nothing to learn.")
-        centre = float(np.average(values, weights=row_weight))
-        return cls(transform, centre, float(np.sqrt(np.average((values - centre) ** 2, weights=row_weight))))
-
-    def encode(self, target: pd.Series) -> np.ndarray:
-        y = target.to_numpy()
-        if self.transform is not None:
-            if (is_outside := (y <= 0) | ((y >= 1) & (self.transform == "logit"))).any():
-                allowed = "above 0" if self.transform == "log" else "strictly between 0 and 1"
-                raise ValueError(
-                    f"target_transform={self.transform!r} needs a target {allowed}, "
-                    f"but it has {first_of(target, is_outside)}."
-                )
-            y = np.log(y) if self.transform == "log" else special.logit(y)
-        return (y - self.centre) / self.scale
-
-    def decode(self, z: np.ndarray) -> np.ndarray:
-        y = self.centre + self.scale * z
-        if self.transform is None:
-            return y
-        return np.exp(np.minimum(y, np.log(LARGEST))) if self.transform == "log" else special.expit(y)
-
-    def log_slope(self, target: pd.Series) -> np.ndarray:
-        """The log of `encode`'s derivative, which carries a density into the user's units."""
-        y = target.to_numpy()
-        stretch = np.ones_like(y) if self.transform is None else y if self.transform == "log" else y * (1 - y)
-        return -np.log(self.scale * stretch)
-
-    def moments(self, centre: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and variance, in the user's units, of normal noise with these on the model's scale."""
-        if self.transform is None:
-            return self.decode(centre), variance * self.scale**2
-        nodes, weights = np.polynomial.hermite_e.hermegauss(20)
-        sd, middle = np.sqrt(variance), self.decode(centre)
-        shift, square = np.zeros_like(middle), np.zeros_like(middle)
-        for node, weight in zip(nodes, weights / weights.sum()):
-            gap = self.decode(centre + node * sd) - middle
-            shift += weight * gap
-            square += weight * gap**2
-        return middle + shift, square - shift**2
-
-
-def resolution_of(z: np.ndarray) -> float:
-    """The spacing of the values that a typical row's target could have taken, if they repeat."""
-    distinct, counts = np.unique(z, return_counts=True)
-    if len(distinct) > 0.9 * len(z):
-        return 0.0
-    gaps = np.diff(distinct)
-    nearest = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))
-    return float(np.median(np.repeat(nearest, counts)))
