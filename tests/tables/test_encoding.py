@@ -1,12 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from bnnbench.tables.encoding import Encoding
 from hypothesis import given
 from hypothesis import strategies as st
 
 from bnnbench.tables.cells import as_labels, as_numbers
 from bnnbench.tables.dates import as_dates
-from bnnbench.tables.encoding import Encoding
 from bnnbench.tables.frames import as_frame
 from bnnbench.tables.schema import Overrules, decide_roles
 from bnnbench.tables.targets import infer_task
