@@ -137,8 +137,18 @@ matrix nn_predict(matrix x1, vector w, array[] real log_scale, array[] int sizes
   matrix[n_first, n_second] layer_2
     = nn_folded_layer(w, log_scale, sizes, activation, prior, 2, n_first, n_second);
   matrix[rows(x1), n_first] first = x1 * layer_1;
-  first = nn_units(first, activation);
+  // The reverse pass of abs branches on each element. Where that would be most of the work, a square
+  // root stands in for it, and ReLU's linear half goes round the units as one small product.
+  int is_narrow_relu = activation == 3 && 4 * (cols(x1) + n_second) < 3 * n_first;
+  if (is_narrow_relu) {
+    first = sqrt(square(first));
+  } else {
+    first = nn_units(first, activation);
+  }
   matrix[rows(x1), n_second] z = first * layer_2;
+  if (is_narrow_relu) {
+    z = z + x1 * (layer_1 * layer_2);
+  }
   for (l in 3 : H) {
     z = nn_units(z, activation)
         * nn_folded_layer(w, log_scale, sizes, activation, prior, l, n_second, n_second);

@@ -22,7 +22,8 @@ from bnnbench.stan.toolchain import Toolchain, find_toolchain
 if TYPE_CHECKING:
     from cmdstanpy import CmdStanModel
 
-PROGRAMS = ("nn_gaussian", "nn_categorical", "logistic")
+PROGRAMS = ("nn_flexible", "nn_gaussian", "nn_counts", "nn_categorical", "logistic")
+EXAMPLES = ("poisson_network",)  # of a program of your own
 
 _PACKAGE = Path(__file__).parents[1]
 # Inside the package in a wheel; beside it in a checkout.
@@ -35,8 +36,8 @@ _CHECK_RESOURCES = "Check that the disk has room and that 4 GB of memory is free
 def compile_model(name_or_path: str | os.PathLike[str]) -> "CmdStanModel":
     """A tuned, cached `CmdStanModel`.
 
-    Give "nn_gaussian", "nn_categorical" or "logistic", or the path of your own program, which
-    may `#include` the files that those are made of.
+    Give "nn_flexible", "nn_gaussian", "nn_counts", "nn_categorical" or "logistic", or the path of
+    your own program, which may `#include` the files that those are made of.
     """
     from bnnbench.stan.fits import Model
 
@@ -45,8 +46,12 @@ def compile_model(name_or_path: str | os.PathLike[str]) -> "CmdStanModel":
 
 def program_path(name_or_path: str | os.PathLike[str]) -> Path:
     path = STAN_MODELS / f"{name_or_path}.stan" if name_or_path in PROGRAMS else Path(name_or_path)
+    if not path.exists() and name_or_path in EXAMPLES:
+        path = STAN_MODELS.with_name("examples") / f"{name_or_path}.stan"
     if not path.is_file():
-        raise ValueError(f"There is no Stan program {str(name_or_path)!r}. {suggest(name_or_path, PROGRAMS)}")
+        raise ValueError(
+            f"There is no Stan program {str(name_or_path)!r}. {suggest(name_or_path, PROGRAMS + EXAMPLES)}"
+        )
     return path.resolve()
 
 

@@ -1,6 +1,7 @@
 """Reading CmdStan's output, including that of a run which was stopped half-way."""
 
 from dataclasses import dataclass
+from itertools import dropwhile, islice, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -13,13 +14,14 @@ class Output:
 
     columns: list[str]
     values: np.ndarray
+    metric: np.ndarray | None = None  # as NUTS's warm-up left it
 
     def __getitem__(self, variable: str) -> np.ndarray:
         """A variable's columns, as (draw, entry); there are none if it is absent or empty."""
         return self.values[:, [name.partition(".")[0] == variable for name in self.columns]]
 
     def rows(self, kept: slice) -> "Output":
-        return Output(self.columns, self.values[kept])
+        return Output(self.columns, self.values[kept], self.metric)
 
 
 def csv_files(folder: Path) -> list[Path]:
@@ -40,7 +42,13 @@ def _read(path: Path) -> Output:
     whole_lines = path.read_text().split("\n")[:-1]
     header, *rows = [line for line in whole_lines if line and line[0] != "#"] or [""]
     columns = header.split(",")
-    return Output(columns, np.loadtxt(rows, delimiter=",", ndmin=2) if rows else np.empty((0, len(columns))))
+    values = np.loadtxt(rows, delimiter=",", ndmin=2) if rows else np.empty((0, len(columns)))
+    after_title = dropwhile(lambda line: not line.endswith("inverse mass matrix:"), whole_lines)
+    metric = [
+        line[1:]
+        for line in takewhile(lambda line: line.startswith("# ") and line[2:3].strip(), islice(after_title, 1, None))
+    ]
+    return Output(columns, values, np.loadtxt(metric, delimiter=",", ndmin=1) if metric and rows else None)
 
 
 def read_console(folder: Path) -> str:
