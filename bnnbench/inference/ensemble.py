@@ -1,112 +1,170 @@
-"""Running independent chains of the batched engine on all cores, within a time limit."""
+"""Independent chains of one sampler, each from its own warm start, run in rounds until the predictions settle."""
 
 import time
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from bnnbench.inference.protocol import Run
-from bnnbench.model.arrays import arrays_on
-from bnnbench.model.engine import Engine
-from bnnbench.model.network import Problem, row_cost
+from bnnbench.diagnostics.settling import has_settled, is_improving
+from bnnbench.engine.noise import new_stream
+from bnnbench.inference.budgets import MOST_STORED_VALUES
+from bnnbench.inference.chains import Chain, Draw, Recipe, Runner, Sampler, advance_elsewhere
+from bnnbench.inference.cluster import spreading
+from bnnbench.inference.protocol import Method, Purpose, Run
+from bnnbench.model.model import Problem
+from bnnbench.model.posterior import Posterior
 from bnnbench.runtime.progress import Advance, progress_bar
-from bnnbench.runtime.threads import one_blas_thread
-from bnnbench.runtime.workers import run_in_workers
 
-_WORTH_A_WORKER = 4e9  # in units of row_cost: a few tenths of a second
-
-
-class Schedule:
-    """Shares a budget of steps among the phases of a run, and hurries them if time is short."""
-
-    def __init__(self, steps: int, seconds: float, advance: Advance) -> None:
-        self._seconds_per_step = seconds / max(steps, 1)
-        self._advance = advance
-        self.cut_short = False
-
-    def phase(self, steps: int) -> Iterator[float]:
-        """The share of the phase done after each step. The last is always 1."""
-        began, done = time.monotonic(), 0.0
-        for step in range(1, steps + 1):
-            # The first fifth is free, so that a slow first step does not look like a slow run.
-            by_clock = ((time.monotonic() - began) / (steps * self._seconds_per_step) - 0.2) / 0.8
-            self.cut_short |= by_clock > step / steps
-            done = min(1.0, max(step / steps, by_clock))
-            yield done
-            if step % 50 == 0:
-                self._advance(50)
-            if done == 1:
-                break
+_GROWTH = 1.6  # of the steps so far, with each round
+_DISCARDED = 0.4  # the share of all the steps whose draws are left out
 
 
 @dataclass(frozen=True)
-class Chains:
-    """Named (chain, ...) results."""
+class Ensemble(Method):
+    """Subclasses have the options `chains`, `steps`, `draws` and `warm_start`. With no `steps`, the run adapts."""
 
-    values: dict[str, np.ndarray]
-    cut_short: bool
+    kind = "biased"
+
+    if TYPE_CHECKING:
+
+        @property
+        def chains(self) -> int: ...
+        @property
+        def steps(self) -> int | None: ...
+        @property
+        def draws(self) -> int | None: ...
+        @property
+        def warm_start(self) -> int | None: ...
+
+    @abstractmethod
+    def sampler(self, problem: Problem) -> Sampler[Any]: ...
+
+    @abstractmethod
+    def step_range(self, problem: Problem) -> tuple[int, int]:
+        """The steps of the first round, and the cap on all rounds, for a run that adapts."""
+
+    @abstractmethod
+    def start_scales(self, problem: Problem) -> np.ndarray: ...
+
+    @property
+    def rows_a_step(self) -> int | None:
+        return None
+
+    def as_run(self, posterior: Posterior) -> Self:
+        return self.with_options(steps=posterior.steps, draws=posterior.draws.shape[1])
+
+    def fit(self, problem: Problem, run: Run) -> Posterior:
+        assert self.draws and self.warm_start
+        steps, cap = (self.steps, self.steps) if self.steps else self.step_range(problem)
+        with self._rounds(problem, run, self.chains * (self.warm_start + cap)) as rounds:
+            began, wanted = time.time(), min(steps, cap)
+            rounds.chains = [Chain(number) for number in range(self.chains)]
+            while True:
+                rounds.advance(wanted - rounds.chains[0].steps, self.draws, int(_DISCARDED * wanted))
+                posterior = rounds.posterior(self, self.draws)
+                if posterior.cut_short or wanted == cap or has_settled(problem, posterior):
+                    return posterior
+                if rounds.run.seconds_left() < (time.time() - began) * (_GROWTH - 1) / 2:
+                    return replace(posterior, cut_short=True)  # a hurried round would be no better
+                # A last round that added little would spend too much of itself on adapting.
+                wanted = int(wanted * _GROWTH) // 100 * 100 if wanted * _GROWTH**1.5 < cap else cap
+
+    def extend(self, problem: Problem, earlier: Posterior, run: Run) -> Posterior:
+        """As many steps again, and twice the draws. The earlier draws stay, unless the fit was still improving."""
+        assert self.draws
+        (n_chains, n_draws, size), steps = (
+            earlier.draws.shape,
+            self.steps or earlier.steps or self.step_range(problem)[0],
+        )
+        is_resumed = earlier.method == self.name and bool(earlier.states)
+        if is_resumed:
+            states = ({name: own[number] for name, own in earlier.states.items()} for number in range(n_chains))
+            chains = [Chain(number, state, earlier.steps) for number, state in enumerate(states)]
+        else:  # another method's fit, or one that was saved with no state
+            sampler, streams = self.sampler(problem), (run.random(Purpose.CHAINS, own) for own in range(self.chains))
+            states = (
+                sampler.init(own, new_stream(random))._asdict()
+                for own, random in zip(_last_points(earlier, self.chains), streams)
+            )
+            chains = [Chain(number, state) for number, state in enumerate(states)]
+        wanted = min(2 * n_draws, MOST_STORED_VALUES // (n_chains * size)) if is_resumed else self.draws
+        with self._rounds(problem, run, len(chains) * steps) as rounds:
+            rounds.chains = chains
+            rounds.advance(steps, wanted, 0)
+            later = rounds.posterior(self, wanted)
+        if not is_resumed or earlier.is_improving or later.is_improving:
+            return later
+        return earlier.followed_by(later.thinned(n_draws)).thinned(wanted)
+
+    @contextmanager
+    def _rounds(self, problem: Problem, run: Run, total: int) -> Iterator["_Rounds"]:
+        recipe = Recipe(
+            problem, self.sampler(problem), self.rows_a_step, self.start_scales(problem), self.warm_start or 0
+        )
+        with progress_bar(type(self).__name__, total, run.verbose) as advance, ExitStack() as stack:
+            yield _Rounds(recipe, run, advance, stack)
 
 
-Sampler = Callable[[Engine, Schedule], dict[str, np.ndarray]]
+class _Rounds:
+    """A fit's chains, here or on a cluster, and those of their draws that may still count."""
+
+    chains: list[Chain]
+
+    def __init__(self, recipe: Recipe, run: Run, advance: Advance, stack: ExitStack) -> None:
+        self._runner = None if run.scheduler else Runner(recipe, run)
+        self._spread = stack.enter_context(spreading(run.scheduler, (recipe, run))) if run.scheduler else None
+        self.run, self._advance = self._runner.run if self._runner else run, advance
+        self._draws: list[tuple[Draw, ...]] = []  # each is all the chains' at one step
+
+    def advance(self, steps: int, draws: int, discarded: int) -> None:
+        if self._runner is not None:
+            self.chains = self._runner.advance(self.chains, steps, draws, self._advance)
+        elif self._spread is not None:
+            task = partial(advance_elsewhere, steps=steps, draws=draws, seconds=self.run.seconds_left())
+            self.chains = self._spread(task, [replace(chain, draws=()) for chain in self.chains])
+            self._advance(steps * len(self.chains))
+        self._draws = [own for own in self._draws if own[0].step > discarded] + list(
+            zip(*(chain.draws for chain in self.chains))
+        )
+
+    def posterior(self, method: Ensemble, n_draws: int) -> Posterior:
+        kept = [self._draws[place] for place in _spaced(np.array([own[0].step for own in self._draws]), n_draws)]
+
+        def stacked(name: str) -> np.ndarray:
+            return np.array([[getattr(draw, name) for draw in chain] for chain in zip(*kept)])
+
+        states = [chain.state or {} for chain in self.chains]
+        return Posterior(
+            stacked("position"),
+            method.name,
+            method.kind,
+            log_density=None if kept[0][0].log_density is None else stacked("log_density"),
+            cut_short=any(chain.cut_short for chain in self.chains),
+            facts={"step size": float(np.median([own["step_size"] for own in states]))}
+            if "step_size" in states[0]
+            else {},
+            states={name: np.stack([own[name] for own in states]) for name in states[0]},
+            steps=self.chains[0].steps,
+            is_improving=is_improving(stacked("fit")),
+            compile_seconds=self._runner.compile_seconds if self._runner else 0.0,
+        )
 
 
-def run_chains(
-    sampler: Sampler,
-    problem: Problem,
-    run: Run,
-    label: str,
-    chains: int,
-    steps: int,
-    batch_size: int | None = None,
-) -> Chains:
-    """Run `sampler`, which must pickle, on groups of chains, and join its results."""
-    rows = min(batch_size or problem.n_rows, problem.n_rows)
-    work = chains * steps * rows * row_cost(problem.network)
-    sizes = group_sizes(problem, run, chains, rows, least=2 if work > _WORTH_A_WORKER else 1)
-    n_jobs = min(run.n_jobs, len(sizes)) if work > _WORTH_A_WORKER else 1
-    seconds = run.seconds_left() / -(-len(sizes) // n_jobs)
-    seeds = run.random(label).integers(2**63, size=len(sizes))
-    tasks = [
-        partial(_run_group, sampler, problem, run.device, size, int(seed), steps, batch_size, seconds)
-        for size, seed in zip(sizes, seeds)
-    ]
-    with progress_bar(label, steps * len(sizes), run.verbose) as advance:
-        if n_jobs > 1:
-            groups = run_in_workers(tasks, n_jobs, advance)
-        else:
-            with one_blas_thread():
-                groups = [task(advance) for task in tasks]
-    joined = {}
-    for name in groups[0].values:
-        kept = min(group.values[name].shape[1] for group in groups)  # hurried groups keep fewer draws
-        joined[name] = np.concatenate([group.values[name][:, -kept:] for group in groups])
-    return Chains(joined, any(group.cut_short for group in groups))
+def _spaced(steps: np.ndarray, count: int) -> np.ndarray:
+    """Which `count` of these steps, all different, come nearest to an even spacing."""
+    if len(steps) <= count:
+        return np.arange(len(steps))
+    nearest = np.searchsorted(steps, np.linspace(steps[-1], steps[0], count)[::-1] - 0.5) - np.arange(count)
+    return np.maximum.accumulate(np.clip(nearest, 0, len(steps) - count)) + np.arange(count)
 
 
-def group_sizes(problem: Problem, run: Run, chains: int, rows: int, least: int) -> list[int]:
-    """Groups big enough to hide Python's overhead. They ignore n_jobs, which so cannot change a result."""
-    if run.device != "cpu":
-        return [chains]
-    wanted = max(least, chains * rows * row_cost(problem.network) // 8_000_000)
-    # Logistic regression's time goes on reading the rows, which a group does once for all its chains.
-    n_groups = min(chains if problem.network.hidden else 2, chains, 2 ** int(np.log2(wanted)))
-    return [len(group) for group in np.array_split(np.arange(chains), n_groups)]
-
-
-def _run_group(
-    sampler: Sampler,
-    problem: Problem,
-    device: str,
-    chains: int,
-    seed: int,
-    steps: int,
-    batch_size: int | None,
-    seconds: float,
-    advance: Advance,
-) -> Chains:
-    schedule = Schedule(steps, seconds, advance)
-    engine = Engine(problem, arrays_on(device, seed), chains, batch_size)
-    with np.errstate(all="ignore"):  # samplers undo the steps that overflow
-        return Chains(sampler(engine, schedule), schedule.cut_short)
+def _last_points(posterior: Posterior, count: int) -> np.ndarray:
+    """So many draws to go on from: the chains' last, and then others from far back."""
+    n_chains, n_draws = posterior.draws.shape[:2]
+    turn, n_turns = np.arange(count) // n_chains, -(-count // n_chains)
+    return posterior.draws[np.arange(count) % n_chains, n_draws - 1 - turn * n_draws // n_turns].astype(float)

@@ -3,160 +3,259 @@ warm-started chains (Sommer et al. 2025)."""
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
-from bnnbench.inference.ensemble import Schedule, run_chains
-from bnnbench.inference.protocol import Method, Run, check_storage, draws_to_keep, given
-from bnnbench.inference.warm_start import held_scales, step_variances, warm_start
-from bnnbench.model.arrays import Array
-from bnnbench.model.engine import Engine
-from bnnbench.model.network import Problem
-from bnnbench.model.posterior import Posterior
+from bnnbench.engine.compiled import compiled, one_pass
+from bnnbench.engine.density import Density, evaluate
+from bnnbench.engine.noise import fill_normal
+from bnnbench.inference.budgets import affordable, check_storage, draws_to_keep, engine_cost
+from bnnbench.inference.chains import Sampler
+from bnnbench.inference.ensemble import Ensemble
+from bnnbench.inference.protocol import given
+from bnnbench.model.model import Problem
 
-_UNDONE_ABOVE = 1e3  # a step's squared energy error, as a multiple of the target
+_DRAWS, _LINEAR_DRAWS, _FEWEST_DRAWS = (
+    30,
+    500,
+    10,
+)  # a chain's. A linear model's are cheap, and set its coefficients' intervals.
+_FIRST_STEPS = 800  # enough for most small tables to settle
+_CORE_SECONDS, _CAP_RANGE = 100, (1000, 8000)  # the cap: about a minute on two cores, within this many steps
+# The energy error's target at one row a weight. With more rows, a fit gains more from moving than it loses to bias.
+_VARIANCE, _VARIANCE_RANGE = 0.01, (0.003, 0.1)
+_LINEAR_VARIANCE = 5e-4  # Robnik and Seljak's, for a bias of a few percent in a variance
 
 
 @dataclass(frozen=True)
-class MCLMC(Method):
+class MCLMC(Ensemble):
     """Microcanonical Langevin chains on all rows: fast, and biased by their step size.
 
     Each of `chains` takes `warm_start` Adam steps and then `steps` of its own, and keeps `draws`
-    from the second half. The step size adapts until the energy error's variance per dimension is
+    from the second half. With no `steps`, the chains run until the predictions settle, or to a cap that
+    follows from the sizes. The step size adapts until the energy error's variance per dimension is
     `energy_variance`; a smaller value means less bias and slower movement.
     """
 
     name = "mclmc"
-    kind = "biased"
 
-    chains: int = 8
+    chains: int = 4
     steps: int | None = None
     draws: int | None = None
-    warm_start: int = 400
+    warm_start: int = 150
     energy_variance: float | None = None
 
     @classmethod
     def fast(cls) -> "MCLMC":
-        """A short run, for a good ensemble in a second or two."""
-        return cls(chains=8, steps=3000, draws=25, warm_start=300, energy_variance=0.01)
+        """A short run, for a good ensemble in a fraction of a second."""
+        return cls(steps=600, draws=15, warm_start=100)
 
     def for_problem(self, problem: Problem) -> "MCLMC":
-        steps = given(self.steps, int(np.clip(3e11 // problem.gradient_cost // 100 * 100, 1000, 10_000)))
-        draws = given(self.draws, draws_to_keep(problem, 50 if problem.network.hidden else 250, 10))
-        check_storage(problem, self.chains * draws)
-        # The step's bias costs in proportion to the weights a row, so larger tables can afford a bolder one.
-        bold = np.clip(0.01 * (problem.n_rows / problem.network.n_weights) ** 1.5, 1e-3, 0.1)
-        variance = given(self.energy_variance, float(f"{bold:.2g}") if problem.network.hidden else 5e-4)
-        return replace(self, steps=steps, draws=draws, energy_variance=variance)
-
-    def fit(self, problem: Problem, run: Run) -> Posterior:
-        assert self.steps
-        chains = run_chains(self.sample, problem, run, "MCLMC", self.chains, self.warm_start + self.steps)
-        return self._posterior(
-            chains.values["draws"],
-            log_density=chains.values["log_density"],
-            cut_short=chains.cut_short,
-            facts={"step size": float(np.median(chains.values["step_size"]))},
+        is_linear = problem.model.is_linear
+        draws = given(
+            self.draws, draws_to_keep(problem, _LINEAR_DRAWS if is_linear else _DRAWS, _FEWEST_DRAWS, self.chains)
         )
+        check_storage(problem, self.chains * draws)
+        bold = np.clip(_VARIANCE * (problem.n_rows / problem.model.n_weights) ** 1.5, *_VARIANCE_RANGE)
+        variance = given(self.energy_variance, _LINEAR_VARIANCE if is_linear else float(f"{bold:.2g}"))
+        return replace(self, draws=draws, energy_variance=variance)
 
-    def sample(self, engine: Engine, schedule: Schedule) -> dict[str, np.ndarray]:
-        assert self.steps and self.draws and self.energy_variance
-        get = engine.arrays.get
-        chains = _Dynamics(engine, warm_start(engine, schedule, self.warm_start, held_scales(engine.network)))
-        draws: list[np.ndarray] = []
-        densities, retuned = [], 0
-        for done in schedule.phase(self.steps):
-            # Bolder steps at first, to cover ground while the bias does not yet matter.
-            chains.step(self.energy_variance * 10 ** max(0.0, 1 - 2 * done))
-            if done < 0.45 and int(20 * done) > retuned:
-                retuned = int(20 * done)
-                chains.retune_metric()
-            if (2 * done - 1) * self.draws >= len(draws) + 1:
-                draws.append(get(chains.theta))
-                densities.append(get(chains.density))
-        return {
-            "draws": np.stack(draws, axis=1),
-            "log_density": np.stack(densities, axis=1),
-            "step_size": chains.step_size[:, None],
-            "variance": chains.variance,
-        }
+    def step_range(self, problem: Problem) -> tuple[int, int]:
+        cap = affordable(_CORE_SECONDS, self.chains * engine_cost(problem), *_CAP_RANGE)
+        return (_CAP_RANGE[1] if problem.model.is_linear else _FIRST_STEPS), cap
+
+    def start_scales(self, problem: Problem) -> np.ndarray:
+        return problem.model.prior.held_scales(problem.data)
+
+    def sampler(self, problem: Problem) -> "Dynamics":
+        assert self.energy_variance
+        if problem.model.is_linear:
+            return Dynamics(self.energy_variance, persistence=1.0, is_correlated=False)
+        return Dynamics(self.energy_variance, persistence=2.0, is_correlated=True)
 
 
-class _Dynamics:
-    """Chains that move at unit speed in the metric's coordinates, each with its own step size."""
+_UNDONE_ABOVE = 1e3  # a step's squared energy error, as a multiple of the target
+_FIRST_BOLDNESS = 10.0  # on the target, to cover ground while the bias does not yet matter
+_FIRST_STEP, _LEAST_STEP = 0.01, 1e-9  # the first is in units of sqrt(dimension)
+_ERROR_MEMORY = 0.987  # the step size follows the last 75 or so errors
+_TRUSTED_RANGE = 9.0  # the sd, in logs, of the errors that are near enough to the target to learn from
+_FIRST_SQUARE, _FIRST_COUNT, _SQUARE_MEMORY = 30.0, 10, 250  # the squared gradient's running mean
+_METRIC_EVERY = 25  # steps
 
-    density: Array
-    _force: Array
 
-    def __init__(self, engine: Engine, theta: Array) -> None:
-        self._engine, self._arrays, self._xp = engine, engine.arrays, engine.arrays.xp
-        self._dimension = theta.shape[1]
-        self.theta = theta
-        self.variance = step_variances(engine, theta)
-        self._set_metric()
-        self._velocity = self._unit(self._arrays.normal(*theta.shape))
-        self.step_size = np.full(len(theta), 0.01 * math.sqrt(self._dimension))
-        self._error_sum, self._error_weight = self.step_size**-6, np.ones(len(theta))
+class State(NamedTuple):
+    position: np.ndarray
+    velocity: np.ndarray  # of length 1, in the metric's coordinates
+    gradient: np.ndarray
+    scale: np.ndarray  # the square root of the metric's variances
+    square: np.ndarray
+    tried_position: np.ndarray
+    tried_velocity: np.ndarray
+    tried_gradient: np.ndarray
+    stream: np.ndarray
+    log_density: np.ndarray  # this and the rest hold one float64 each; NaN until the first step
+    own_likelihood: np.ndarray
+    log_likelihood: np.ndarray
+    step_size: np.ndarray
+    error_sum: np.ndarray
+    error_weight: np.ndarray
+    steps: np.ndarray
 
-    def retune_metric(self) -> None:
-        self.variance = np.sqrt(self.variance * step_variances(self._engine, self.theta))
-        self._set_metric()
 
-    def step(self, energy_variance: float) -> None:
-        """One isokinetic leapfrog step, then a partial refreshment of the velocity."""
-        xp, column = self._xp, self._column
-        velocity, first_gain = self._turn(self._velocity, self._force)
-        theta = self.theta + column(self.step_size) * self._scale * velocity
-        density, force = self._engine.gradient(theta)
-        force *= self._scale
-        velocity, second_gain = self._turn(velocity, force)
-        error = first_gain + second_gain - self._arrays.get(density - self.density)
-        ratio = error**2 / (self._dimension * energy_variance)
-        sound = ratio < _UNDONE_ABOVE  # false for NaN too
-        if not sound.all():
-            keep = column(sound) > 0
-            theta, force = xp.where(keep, theta, self.theta), xp.where(keep, force, self._force)
-            velocity = xp.where(keep, velocity, -self._velocity)
-            density = xp.where(keep[:, 0], density, self.density)
-        self.theta, self.density, self._force = theta, density, force
+@dataclass(frozen=True)
+class Dynamics(Sampler[State]):
+    """A point that moves at unit speed, turned by the gradient and by a little noise."""
 
-        length = (2 if self._engine.network.hidden else 1) * math.sqrt(self._dimension)  # that the velocity lasts
-        noise = self._arrays.normal(*theta.shape)
-        noise *= column(np.sqrt(np.expm1(2 * np.minimum(self.step_size / length, 5)) / self._dimension))
-        self._velocity = self._unit(velocity + noise)
-        self._adapt(ratio, sound)
+    state_type = State
 
-    def _turn(self, velocity: Array, force: Array) -> tuple[Array, np.ndarray]:
-        """Half a step's turn towards the force, and the kinetic energy that it gains."""
-        get, dot = self._arrays.get, self._xp.linalg.vecdot
-        strength = np.sqrt(get(dot(force, force)).astype(float)) + 1e-30
-        aligned = np.clip(get(dot(force, velocity)) / strength, -1, 1)
-        angle = 0.5 * self.step_size * strength / (self._dimension - 1)
-        decay = np.exp(-angle)
-        norm = 1 + aligned + (1 - aligned) * decay**2
-        pull = (1 - decay) * (1 + decay + aligned * (1 - decay)) / (strength * norm)
-        turned = self._column(pull) * force
-        turned += self._column(2 * decay / norm) * velocity
-        return turned, (self._dimension - 1) * (angle + np.log(norm / 2))
+    energy_variance: float
+    persistence: float  # how far the velocity lasts, in units of sqrt(dimension)
+    # A network's weights are so correlated that the gradient overstates how tightly each is held.
+    # Its metric then lies half-way, on the log scale, between the gradient's and the prior's.
+    is_correlated: bool
 
-    def _adapt(self, ratio: np.ndarray, sound: np.ndarray) -> None:
-        """The squared energy error grows as the sixth power of the step: average its coefficient."""
-        ratio = np.where(sound, ratio, _UNDONE_ABOVE) + 1e-8
-        trust = np.exp(-0.5 * (np.log(ratio) / 9) ** 2)  # the law holds best near the target
-        self._error_sum = 0.987 * self._error_sum + trust * ratio / self.step_size**6
-        self._error_weight = 0.987 * self._error_weight + trust
-        wanted = (self._error_sum / self._error_weight) ** (-1 / 6)
-        self.step_size = np.clip(wanted, 1e-9, math.sqrt(self._dimension))
+    def init(self, position: np.ndarray, stream: np.ndarray) -> State:
+        size = len(position)
+        step = _FIRST_STEP * math.sqrt(size)
+        scale = (1 + _FIRST_SQUARE) ** (-0.25 if self.is_correlated else -0.5)
+        vectors = [np.full(size, value, np.float32) for value in (position, 0, 0, scale, _FIRST_SQUARE, 0, 0, 0)]
+        scalars = [np.array([value], float) for value in (np.nan, 0, 0, step, step**-6, 1, _FIRST_COUNT)]
+        return State(*vectors, stream, *scalars)  # type: ignore[call-arg]
 
-    def _set_metric(self) -> None:
-        self._scale = self._arrays.put(np.sqrt(self.variance))
-        self.density, self._force = self._engine.gradient(self.theta)
-        self._force *= self._scale
+    def adapt(self, state: State, density: Density, steps: int, before: float, after: float) -> None:
+        first, last = (self.energy_variance * _FIRST_BOLDNESS ** (1 - done) for done in (before, after))
+        _advance(state, density, steps, first, last, float(self.persistence), True, self.is_correlated)
 
-    def _column(self, by_chain: np.ndarray) -> Array:
-        return self._arrays.put(by_chain[:, None])
+    def step(self, state: State, density: Density, steps: int) -> None:
+        target = float(self.energy_variance)
+        _advance(state, density, steps, target, target, float(self.persistence), False, self.is_correlated)
 
-    def _unit(self, vectors: Any) -> Array:
-        vectors /= self._xp.sqrt(self._xp.linalg.vecdot(vectors, vectors))[:, None]
-        return vectors
+
+@compiled
+def _advance(
+    state: State,
+    density: Density,
+    steps: int,
+    first_target: float,
+    last_target: float,
+    persistence: float,
+    is_adapting: bool,
+    is_correlated: bool,
+) -> None:
+    size = len(state.position)
+    if steps and math.isnan(state.log_density[0]):
+        state.log_density[0], state.own_likelihood[0] = evaluate(density, state.position, state.gradient)
+        _refresh(state, 1.0)
+    for step in range(steps):
+        target = first_target + (last_target - first_target) * (step + 1) / steps
+        ratio = _leapfrog(state, density, size * target)
+        lasted = state.step_size[0] / (persistence * math.sqrt(size))
+        _refresh(state, math.sqrt(math.expm1(2 * min(lasted, 5.0)) / size))
+        state.log_likelihood[0] += state.own_likelihood[0]
+        if is_adapting:
+            _adapt_step_size(state, ratio)
+            _adapt_metric(state, is_correlated)
+
+
+@register_jitable
+def _leapfrog(state: State, density: Density, target: float) -> float:
+    """One isokinetic step. It gives the squared energy error as a multiple of the target."""
+    first_gain = _turn(state.tried_velocity, state.velocity, state.gradient, state.scale, state.step_size[0])
+    _drift(state.tried_position, state.position, state.tried_velocity, state.scale, state.step_size[0])
+    log_density, likelihood = evaluate(density, state.tried_position, state.tried_gradient)
+    last_gain = _turn(state.tried_velocity, state.tried_velocity, state.tried_gradient, state.scale, state.step_size[0])
+    error = first_gain + last_gain - (log_density - state.log_density[0])
+    if not error * error < _UNDONE_ABOVE * target:  # so that a NaN is undone too
+        _rescale(state.velocity, -1.0)
+        return _UNDONE_ABOVE
+    _accept(
+        state.position, state.velocity, state.gradient, state.tried_position, state.tried_velocity, state.tried_gradient
+    )
+    state.log_density[0], state.own_likelihood[0] = log_density, likelihood
+    return error * error / target
+
+
+@register_jitable
+def _turn(turned: np.ndarray, velocity: np.ndarray, gradient: np.ndarray, scale: np.ndarray, step: float) -> float:
+    """Half a step's turn towards the force, and the kinetic energy that it gains."""
+    square, along = _force_products(velocity, gradient, scale)
+    strength, others = math.sqrt(square) + 1e-30, max(len(velocity) - 1, 1)
+    aligned, angle = min(1.0, max(-1.0 + 1e-7, along / strength)), 0.5 * step * strength / others
+    decay = math.exp(-angle)
+    norm = 1 + aligned + (1 - aligned) * decay * decay
+    pull = (1 - decay) * (1 + decay + aligned * (1 - decay)) / (strength * norm)
+    _blend(turned, velocity, gradient, scale, 2 * decay / norm, pull)
+    return others * (angle + math.log(norm / 2))
+
+
+@register_jitable
+def _refresh(state: State, size: float) -> None:
+    fill_normal(state.tried_velocity, state.stream)
+    (square,) = _add_noise(state.velocity, state.tried_velocity, size)
+    _rescale(state.velocity, 1 / math.sqrt(square))
+
+
+@register_jitable
+def _adapt_step_size(state: State, ratio: float) -> None:
+    """The squared energy error grows as the sixth power of the step, so average its coefficient."""
+    trust = math.exp(-0.5 * (math.log(ratio + 1e-8) / _TRUSTED_RANGE) ** 2.0)
+    state.error_sum[0] = _ERROR_MEMORY * state.error_sum[0] + trust * (ratio + 1e-8) / state.step_size[0] ** 6.0
+    state.error_weight[0] = _ERROR_MEMORY * state.error_weight[0] + trust
+    wanted = (state.error_sum[0] / state.error_weight[0]) ** (-1 / 6)
+    state.step_size[0] = min(max(wanted, _LEAST_STEP), math.sqrt(len(state.position)))
+
+
+@register_jitable
+def _adapt_metric(state: State, is_correlated: bool) -> None:
+    state.steps[0] += 1
+    _average_square(state.square, state.gradient, 1 / min(state.steps[0], _SQUARE_MEMORY))
+    if state.steps[0] % _METRIC_EVERY == 0:
+        _set_scale(state.scale, state.square, 1.0 if is_correlated else 0.0)
+
+
+@one_pass(n_sums=2)
+def _force_products(velocity: np.ndarray, gradient: np.ndarray, scale: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    force = gradient * scale
+    return force * force, force * velocity
+
+
+@one_pass()
+def _blend(
+    out: np.ndarray, velocity: np.ndarray, gradient: np.ndarray, scale: np.ndarray, keep: float, pull: float
+) -> None:
+    out[:] = keep * velocity + pull * gradient * scale
+
+
+@one_pass()
+def _drift(out: np.ndarray, position: np.ndarray, velocity: np.ndarray, scale: np.ndarray, step: float) -> None:
+    out[:] = position + step * scale * velocity
+
+
+@one_pass()
+def _accept(*vectors: np.ndarray) -> None:
+    for kept, tried in zip(vectors[:3], vectors[3:]):
+        kept[:] = tried
+
+
+@one_pass(n_sums=1)
+def _add_noise(velocity: np.ndarray, noise: np.ndarray, size: float) -> tuple[np.ndarray]:
+    velocity[:] = velocity + size * noise
+    return (velocity * velocity,)
+
+
+@one_pass()
+def _rescale(values: np.ndarray, factor: float) -> None:
+    values[:] = factor * values
+
+
+@one_pass()
+def _average_square(square: np.ndarray, gradient: np.ndarray, share: float) -> None:
+    square[:] = square + share * (gradient * gradient - square)
+
+
+@one_pass()
+def _set_scale(scale: np.ndarray, square: np.ndarray, half_way: float) -> None:
+    sd = 1 / (1 + square).sqrt()
+    scale[:] = half_way * sd.sqrt() + (1 - half_way) * sd

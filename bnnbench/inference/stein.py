@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from bnnbench.model.arrays import Array
 from bnnbench.runtime.errors import check_count
+
+Array = Any  # a NumPy array or a PyTorch tensor
+_SQUARE_DECAY, _LEAST_SIZE = 0.9, 1e-6  # the authors'
 
 
 def _namespace(values: Array) -> Any:
@@ -41,8 +43,8 @@ class RMSProp:
 
     def __call__(self, direction: Array) -> Array:
         square = direction * direction
-        self._square = square if self._square is None else 0.9 * self._square + 0.1 * square
-        return self.rate * direction / (1e-6 + _namespace(direction).sqrt(self._square))
+        self._square = square if self._square is None else _SQUARE_DECAY * self._square + (1 - _SQUARE_DECAY) * square
+        return self.rate * direction / (_LEAST_SIZE + _namespace(direction).sqrt(self._square))
 
 
 def svgd(

@@ -1,4 +1,4 @@
-"""SVGD on a network's posterior, with minibatches."""
+"""SVGD on a model's posterior, with minibatches."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -9,19 +9,29 @@ from typing import ClassVar
 
 import numpy as np
 
-from bnnbench.inference.ensemble import group_sizes
-from bnnbench.inference.held_out_noise import outputs_on, refit_noise
-from bnnbench.inference.protocol import Method, Run, check_storage, given
+from bnnbench.engine.density import Engine
+from bnnbench.engine.noise import new_stream
+from bnnbench.inference.budgets import SECOND, check_storage, engine_cost
+from bnnbench.inference.held_out_noise import HeldOut, has_noise
+from bnnbench.inference.pace import open_engine
+from bnnbench.inference.protocol import Method, Purpose, Run, given
+from bnnbench.inference.starts import applied_per_stored, lasting_scales, random_start
 from bnnbench.inference.stein import RMSProp, svgd
-from bnnbench.inference.warm_start import lasting_scales, random_start, stored_per_applied
-from bnnbench.model.arrays import Array, arrays_on
-from bnnbench.model.engine import Engine
-from bnnbench.model.network import Problem
+from bnnbench.model.model import Problem
 from bnnbench.model.posterior import Posterior
 from bnnbench.runtime.progress import progress_bar
 from bnnbench.runtime.threads import one_blas_thread
 
-_SCALE_TRAVEL = {"gamma": 2.0, "hierarchical": 0.7}  # the furthest that a network's log scales may move
+MOST_PARTICLES = 5000
+_WORKING_COPIES = 8  # of the particles, during a step
+_HELD_OUT_SHARE, _MOST_HELD_OUT = 0.1, 500
+_WORTH_THREADS = 3e-4 * SECOND  # for all the particles' gradients: less would not repay waking a thread
+# The rate falls over the last quarter, or the particles would be left jittering with the last minibatch.
+_SLOWING_SHARE, _LAST_RATE = 0.25, 0.02
+_FASTEST = 20.0  # times the rate, for a weight whose prior scales it far down
+# A few particles act as an optimiser, and would follow a network's log scales to a degenerate mode.
+# So those may move only this far: further if there is one for all the weights, since it cannot go to the data.
+_SHARED_TRAVEL, _OWN_TRAVEL = 2.0, 0.7
 
 
 @dataclass(frozen=True)
@@ -44,77 +54,79 @@ class SVGD(Method):
     checkpoints: tuple[int, ...] = ()
 
     def for_problem(self, problem: Problem) -> "SVGD":
-        is_network = bool(problem.network.hidden)
-        particles = given(self.particles, 20 if is_network else 100)
-        if particles > 5000:
+        is_linear = problem.model.is_linear
+        particles = given(self.particles, 100 if is_linear else 20)
+        if particles > MOST_PARTICLES:
             raise ValueError(f"SVGD compares every pair of particles, so its limit is 5,000, not {particles:,}.")
-        check_storage(problem, particles * (8 + len(self.checkpoints)))
-        steps, rate = given(self.steps, 4000), given(self.rate, 0.005 if is_network else 0.01)
+        check_storage(problem, particles * (_WORKING_COPIES + len(self.checkpoints)))
+        steps, rate = given(self.steps, 4000), given(self.rate, 0.01 if is_linear else 0.005)
         return replace(self, particles=particles, steps=steps, rate=rate, checkpoints=tuple(self.checkpoints))
 
     def fit(self, problem: Problem, run: Run) -> Posterior:
-        assert self.particles and self.steps and self.rate
-        network, arrays = problem.network, arrays_on(run.device)
-        development = None
-        if network.likelihood.noise_names:
-            order = run.random("development").permutation(problem.n_rows)
-            held_out, kept = np.split(order, [int(np.clip(problem.n_rows // 10, 1, 500))])
+        assert self.particles and self.steps
+        model, steps, development = problem.model, self.steps, None
+        if has_noise(model):
+            order = run.random(Purpose.HELD_OUT).permutation(problem.n_rows)
+            held_out, kept = np.split(order, [int(np.clip(_HELD_OUT_SHARE * problem.n_rows, 1, _MOST_HELD_OUT))])
             development, problem = problem.rows(held_out), problem.rows(kept)
+        began, engine, log_scales = (
+            time.time(),
+            open_engine(problem, run.device, self.batch_size),
+            lasting_scales(problem),
+        )
 
-        def as_draws(particles: Array) -> np.ndarray:
-            theta = arrays.get(particles)
-            if development is not None:
-                outputs = outputs_on(development, theta)
-                theta[:, network.noise] = refit_noise(development, outputs, theta[:, network.noise])
-            return theta[None]
+        def as_draws(particles: np.ndarray) -> np.ndarray:
+            theta = engine.get(particles).astype(float)
+            return (theta if development is None else HeldOut.of(development, theta).refitted(theta))[None]
 
-        log_scales = lasting_scales(problem)
-        start = arrays.put(random_start(network, log_scales, self.particles, run.random("start")))
+        start = engine.put(random_start(model, log_scales, self.particles, run.random(Purpose.STARTS)))
         checkpoints = {0: as_draws(start)} if 0 in self.checkpoints else {}
-        # Steps are sized for the weights as applied, and for log precisions, which are -2 log sd.
-        rate = self.rate * stored_per_applied(network, log_scales)
-        rate[network.n_weights :] *= 0.5
-        if network.hidden:
-            # A few particles act as an optimiser, and would follow the scales to a degenerate mode.
-            rate[network.scales] = _SCALE_TRAVEL.get(network.prior_name, 0) / self.steps
-        full_rate = arrays.put(rate)
+        full_rate = engine.put(self._rates(problem, log_scales))
         optimiser, reached = RMSProp(full_rate), 0
 
-        with (
-            progress_bar("SVGD", self.steps, run.verbose) as advance,
-            self._gradient(problem, run) as gradient,
-        ):
+        def after(step: int, particles: np.ndarray) -> bool:
+            nonlocal reached
+            reached = step
+            advance(1)
+            optimiser.rate = full_rate * min(1.0, _LAST_RATE + (1 - step / steps) / _SLOWING_SHARE)
+            if step in self.checkpoints:
+                checkpoints[step] = as_draws(particles)
+            return run.deadline is not None and time.time() > run.deadline
 
-            def after(step: int, particles: Array) -> bool:
-                nonlocal reached
-                reached = step
-                advance(1)
-                # Constant steps would leave the particles jittering with the last minibatch.
-                optimiser.rate = full_rate * min(1.0, 0.02 + 4 * (1 - step / (self.steps or 1)))
-                if step in self.checkpoints:
-                    checkpoints[step] = as_draws(particles)
-                return run.deadline is not None and time.time() > run.deadline
+        with progress_bar("SVGD", steps, run.verbose) as advance, self._gradient(problem, engine, run) as gradient:
+            gradient(start)  # this compiles
+            run = run.delayed(compile_seconds := time.time() - began)
+            particles = svgd(gradient, start, steps, optimiser=optimiser, callback=after)
+        return self._posterior(
+            as_draws(particles), cut_short=reached < steps, checkpoints=checkpoints, compile_seconds=compile_seconds
+        )
 
-            particles = svgd(gradient, start, self.steps, optimiser=optimiser, callback=after)
-        return self._posterior(as_draws(particles), cut_short=reached < self.steps, checkpoints=checkpoints)
+    def _rates(self, problem: Problem, log_scales: np.ndarray) -> np.ndarray:
+        """Steps are sized for the weights as applied, and for log precisions, which are -2 log sd."""
+        assert self.rate and self.steps
+        model, rates = problem.model, np.full(problem.model.n_parameters, 0.5 * self.rate)
+        rates[model.weights] = self.rate * np.minimum(1 / applied_per_stored(model, log_scales), _FASTEST)
+        if not model.is_linear:
+            rates[model.scales] = (_OWN_TRAVEL if model.prior.learns_columns else _SHARED_TRAVEL) / self.steps
+        return rates
 
     @contextmanager
-    def _gradient(self, problem: Problem, run: Run) -> Iterator[Callable[[Array], Array]]:
-        """The particles' gradients on one shared minibatch. They meet at every step, so the cores
-        are shared by threads, not by workers."""
+    def _gradient(self, problem: Problem, engine: Engine, run: Run) -> Iterator[Callable[[np.ndarray], np.ndarray]]:
+        """The particles' gradients on one shared minibatch: each thread draws it from its own copy of one stream."""
         assert self.particles
-        sizes = group_sizes(problem, run, self.particles, min(self.batch_size, problem.n_rows), least=1)
-        problem = replace(problem, x=problem.x.astype(np.float32, copy=False))  # one copy for all groups
-        seed = int(run.random("minibatches").integers(2**63))
-        engines = [Engine(problem, arrays_on(run.device, seed), size, self.batch_size) for size in sizes]
-        ends = np.cumsum(sizes)
+        is_large = engine.is_threaded and self.particles * engine_cost(problem, self.batch_size) > _WORTH_THREADS
+        ends = np.linspace(0, self.particles, min(run.n_jobs if is_large else 1, self.particles) + 1).astype(int)
+        stream = new_stream(run.random(Purpose.MINIBATCHES))
+        shares = [(slice(*span), engine.density(), stream.copy()) for span in zip(ends, ends[1:])]  # noqa: RUF007
+        gradients = engine.put(np.zeros((self.particles, problem.model.n_parameters)))
 
-        def of_group(particles: Array, group: int) -> Array:
-            return engines[group].gradient(particles[ends[group] - sizes[group] : ends[group]])[1]
+        def gradient(particles: np.ndarray) -> np.ndarray:
+            calls = [(density, particles[own], gradients[own], stream) for own, density, stream in shares]
+            others = [threads.submit(engine.gradients, *call) for call in calls[1:]]
+            engine.gradients(*calls[0])
+            for other in others:
+                other.result()
+            return gradients
 
         with one_blas_thread(), ThreadPoolExecutor(run.n_jobs) as threads:
-            if len(sizes) == 1:
-                yield lambda particles: of_group(particles, 0)
-            else:
-                groups = range(len(sizes))
-                yield lambda particles: np.concatenate(list(threads.map(lambda g: of_group(particles, g), groups)))
+            yield gradient

@@ -1,103 +1,124 @@
-"""Random starting points, and Adam to carry each to a mode of its own."""
+"""Adam (Kingma and Ba 2015), to carry each random start to a mode of its own."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from bnnbench.inference.ensemble import Schedule
-from bnnbench.model.arrays import Array
-from bnnbench.model.engine import Engine
-from bnnbench.model.network import Network, Problem
+from bnnbench.engine.compiled import compiled, one_pass
+from bnnbench.engine.density import Density, Engine, choose_rows, evaluate
+from bnnbench.engine.noise import new_stream
+from bnnbench.inference.budgets import engine_cost
+from bnnbench.inference.pace import Pace, open_engine, side_by_side
+from bnnbench.inference.protocol import Purpose, Run
+from bnnbench.inference.starts import natural_units, random_start
+from bnnbench.model.model import Problem
+from bnnbench.runtime.progress import progress_bar
 
-_GAIN = {"logistic": 2.0, "tanh": 1.0, "relu": 1.4}  # keeps a signal's size from layer to layer
-_RATE = 0.04  # Adam's, in natural units
+_RATE = 0.04  # in natural units
+_MEAN_DECAY, _SQUARE_DECAY = 0.9, 0.99
+_LAST_RATE = 0.02  # as a share of the first. The rate falls to this over the second half, so that the fit settles.
+# With few rows a weight, a mode interpolates them, and a chain that starts there is slow to leave.
+# So log sigma stays above minus this many times the rows a weight.
+_SIGMA_GUARD = 2.0
+
+_CURVATURE_BATCH, _CURVATURE_BATCHES = 32, 200
 
 
-def held_scales(network: Network, looseness: float = 1.0) -> np.ndarray:
-    """The log scales at which an optimiser holds the prior."""
-    log_scales = np.zeros(network.prior.count_scales(network.sizes))
-    if network.prior_name == "hierarchical":
-        by_layer = np.full(len(network.sizes) - 1, looseness * (_GAIN[network.activation] if network.hidden else 1))
-        if network.activation == "logistic":
-            by_layer[1:-1] *= 2  # these units pass on a quarter of their signal, and deep ones would die
-        log_scales[: len(by_layer)] = np.log(by_layer)
-    return log_scales
+class AdamState(NamedTuple):
+    position: np.ndarray
+    gradient: np.ndarray
+    mean: np.ndarray
+    square: np.ndarray
+    rate: np.ndarray
+    least: np.ndarray
+    stream: np.ndarray
+    steps: np.ndarray  # so far
 
 
-def lasting_scales(problem: Problem, least: float = 1.5) -> np.ndarray:
-    """Held scales for a method that cannot move them far later.
+class Adam:
+    """The prior's scales are held at `log_scales`, and so is any block that has no reach."""
 
-    A mode is shrunk more than the posterior around it, so they are at `least` this much looser than
-    1; and looser still with many rows a weight.
+    def __init__(self, problem: Problem, log_scales: np.ndarray, engine: Engine) -> None:
+        model, self._engine, self._log_scales = problem.model, engine, log_scales
+        least = np.full(model.n_parameters, -np.inf)
+        for block in model.family_blocks:
+            if block.is_noise and block.reach:
+                least[model.places[block.name]] = min(block.start, -_SIGMA_GUARD * problem.n_rows / model.n_weights)
+        self._model = model
+        self._rate, self._least = engine.put(_RATE * natural_units(model, log_scales)), engine.put(least)
+
+    def init(self, random: np.random.Generator) -> AdamState:
+        position = random_start(self._model, self._log_scales, 1, random)[0]
+        vectors = map(self._engine.put, (position, *np.zeros((3, len(position)))))
+        return AdamState(*vectors, self._rate, self._least, new_stream(random), np.zeros(1))  # type: ignore[call-arg]
+
+    def prepare(self, density: Density) -> None:
+        """Compile now, so that it is not timed later."""
+        _climb(self.init(np.random.default_rng(0)), density, 0, 0.0, 0.0)
+
+    def run(self, density: Density, steps: int, pace: Pace, random: np.random.Generator) -> np.ndarray:
+        state = self.init(random)
+        for count, before, after in pace.phase(steps):
+            _climb(state, density, count, before, after)
+        return self._engine.get(state.position)
+
+
+@one_pass()
+def _move(
+    position: np.ndarray,
+    gradient: np.ndarray,
+    mean: np.ndarray,
+    square: np.ndarray,
+    rate: np.ndarray,
+    least: np.ndarray,
+    size: float,
+) -> None:
+    mean[:] = _MEAN_DECAY * mean + (1 - _MEAN_DECAY) * gradient
+    square[:] = _SQUARE_DECAY * square + (1 - _SQUARE_DECAY) * gradient * gradient
+    position[:] = (position + size * rate * mean / (square.sqrt() + 1e-8)).clamp(least)  # type: ignore[attr-defined]
+
+
+@compiled
+def _climb(state: AdamState, density: Density, steps: int, before: float, after: float) -> None:
+    for step in range(steps):
+        choose_rows(density, state.stream)
+        evaluate(density, state.position, state.gradient)
+        state.steps[0] += 1
+        unbias = math.sqrt(1 - _SQUARE_DECAY ** state.steps[0]) / (1 - _MEAN_DECAY ** state.steps[0])
+        slowing = min(1.0, _LAST_RATE + 2 * (1 - before - (after - before) * (step + 1) / steps))
+        _move(state.position, state.gradient, state.mean, state.square, state.rate, state.least, unbias * slowing)
+
+
+def warm_starts(
+    problem: Problem, run: Run, count: int, log_scales: np.ndarray, steps: int, batch_size: int | None
+) -> np.ndarray:
+    """As (start, parameter)."""
+    engine = open_engine(problem, run.device, batch_size)
+    adam = Adam(problem, log_scales, engine)
+
+    def climb(number: int, pace: Pace) -> np.ndarray:
+        return adam.run(engine.density(), steps, pace, run.random(Purpose.STARTS, number))
+
+    with progress_bar("Warm start", count * steps, run.verbose) as advance:
+        return np.array(side_by_side(climb, range(count), steps, engine_cost(problem, batch_size), run, advance), float)
+
+
+def precisions(problem: Problem, theta: np.ndarray) -> np.ndarray:
+    """Each parameter's rough posterior precision near `theta`, with the others fixed.
+
+    The data's part is the empirical Fisher information, which shows in how minibatches' gradients vary.
     """
-    rows_a_weight = problem.row_weight.sum() / problem.network.n_weights
-    log_scales = held_scales(problem.network, float(np.clip(math.sqrt(rows_a_weight), least, 4)))
-    if problem.network.prior_name == "hierarchical":
-        # Its fan-in scaling expects features of size 1, and those on a shared scale are smaller.
-        log_scales[0] -= 0.5 * math.log(np.clip(np.mean(problem.x[:: 1 + problem.n_rows // 1000] ** 2), 0.01, 1))
-    return log_scales
-
-
-def stored_per_applied(network: Network, log_scales: np.ndarray) -> np.ndarray:
-    """Each stored parameter over the value that the network applies."""
-    ratio = np.ones((1, network.n_parameters))
-    theta = np.zeros_like(ratio)
-    theta[:, network.scales] = log_scales
-    for layer, scale in zip(network.layers(ratio), network.scaled_layers(np, theta)[1]):
-        layer /= 1 if scale is None else scale
-    return ratio[0]
-
-
-def natural_units(network: Network, log_scales: np.ndarray) -> np.ndarray:
-    """The size that each stored parameter typically needs."""
-    units = stored_per_applied(network, log_scales)
-    for layer in network.layers(units[None]):
-        layer[:, :-1] *= _GAIN[network.activation] / math.sqrt(layer.shape[1] - 1)
-        layer[:, -1] *= 0.5 * _GAIN[network.activation]
-    return units
-
-
-def random_start(network: Network, log_scales: np.ndarray, chains: int, random: np.random.Generator) -> np.ndarray:
-    theta = random.standard_normal((chains, network.n_parameters)) * natural_units(network, log_scales)
-    layers = network.layers(theta)
-    layers[-1] *= 0.2
-    if network.activation == "logistic":
-        for layer in layers[1:]:  # these units average 1/2, which their weights must cancel
-            layer[:, :-1] -= layer[:, :-1].mean(axis=1, keepdims=True) * (layer.shape[1] > 2)
-    theta[:, network.scales] = log_scales
-    theta[:, network.noise] = network.likelihood.noise_start
-    return theta
-
-
-def warm_start(engine: Engine, schedule: Schedule, steps: int, log_scales: np.ndarray) -> Array:
-    """Adam from a random start. The prior's scales are held, and of the noise only sigma moves."""
-    arrays, xp, network = engine.arrays, engine.arrays.xp, engine.network
-    theta = arrays.put(random_start(network, log_scales, engine.n_chains, arrays.random))
-    units = natural_units(network, log_scales)
-    units[network.scales] = 0
-    units[network.noise] = 0.25 * (np.arange(len(network.likelihood.noise_names)) == 0)
-    rate, log_sigma = arrays.put(_RATE * units), theta[:, network.noise][:, :1]
-    # With few rows a weight, a mode interpolates them, and a chain that starts there is slow to leave.
-    least_log_sigma = -2 * engine.problem.n_rows / network.n_weights
-    mean, square = xp.zeros_like(theta), xp.zeros_like(theta)
-    for step, done in enumerate(schedule.phase(steps), start=1):
-        gradient = engine.gradient(theta)[1]
-        mean += 0.1 * (gradient - mean)
-        gradient *= gradient
-        square += 0.01 * (gradient - square)
-        unbias = math.sqrt(1 - 0.99**step) / (1 - 0.9**step)
-        slowing = min(1.0, 2.02 - 2 * done)  # to settle, in the second half
-        theta += (unbias * slowing) * rate * mean / (xp.sqrt(square) + 1e-8)
-        xp.clip(log_sigma, least_log_sigma, math.inf, out=log_sigma)
-    return theta
-
-
-def step_variances(engine: Engine, theta: Array) -> np.ndarray:
-    """A diagonal metric for samplers, as (chain, parameter).
-
-    A network's weights are so correlated that the curvature at one point overstates how tightly
-    each is held, so its metric lies half-way, on the log scale, between that and the prior's.
-    """
-    from_data, from_prior = engine.curvature(theta)
-    precision = from_data + from_prior
-    return 1 / (np.sqrt(precision * from_prior) if engine.network.hidden else precision)
+    model, batch_size = problem.model, min(_CURVATURE_BATCH, problem.n_rows - 1)
+    engine, stream = open_engine(problem, "cpu", batch_size), new_stream(np.random.default_rng(0))
+    density, position, gradient = engine.density(), engine.put(theta[None]), engine.put(theta[None])
+    total, square = np.zeros((2, len(theta)))
+    for _ in range(_CURVATURE_BATCHES):
+        engine.gradients(density, position, gradient, stream)
+        total, square = total + gradient[0], square + gradient[0].astype(float) ** 2
+    variance = np.maximum(square / _CURVATURE_BATCHES - (total / _CURVATURE_BATCHES) ** 2, 0)
+    from_prior = np.ones(len(theta))
+    from_prior[model.weights] = model.prior.stored_sd(theta[None, model.scales]).item() ** -2
+    # A row that counts for several varies the gradient by its weight squared, and informs by its weight.
+    weight = problem.data.weight
+    return variance * (batch_size / problem.n_rows) * (weight.sum() / (weight @ weight)) + from_prior
