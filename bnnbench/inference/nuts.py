@@ -1,21 +1,38 @@
-"""Stan's No-U-Turn sampler, from starts that the batched engine has already burned in."""
+"""Stan's No-U-Turn sampler, carrying on from the engine's chains, in rounds until the predictions agree."""
 
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from bnnbench.inference.ensemble import run_chains
-from bnnbench.inference.mclmc import MCLMC
-from bnnbench.inference.protocol import Run, check_storage, given
-from bnnbench.inference.stan_method import Session, StanMethod
-from bnnbench.model.network import Problem
+from bnnbench.diagnostics.mixing import has_mixed
+from bnnbench.inference.budgets import MOST_STORED_VALUES, STAN_SECOND, check_storage, stan_cost
+from bnnbench.inference.nuts_start import Start, next_step_sizes, start_from_engine
+from bnnbench.inference.protocol import Run, given
+from bnnbench.inference.stan_method import TEXT_COPIES, Session, StanMethod, open_session
+from bnnbench.model.model import Problem
 from bnnbench.model.posterior import Posterior
 from bnnbench.runtime.errors import check_choice, check_positive
-from bnnbench.stan.coordinates import Coordinates
+from bnnbench.stan.build import build
+from bnnbench.stan.coordinates import program_for
 from bnnbench.stan.output import Output
+
+_STATISTICS = {  # ArviZ's names for Stan's
+    "energy": "energy__",
+    "acceptance_rate": "accept_stat__",
+    "step_size": "stepsize__",
+    "tree_depth": "treedepth__",
+    "n_steps": "n_leapfrog__",
+}
+_FEWEST_DRAWS = 4  # a chain's, for a run that was cut short to count
+_TUNING_ROUNDS = 3
+_FIRST_DRAWS, _FIRST_LINEAR_DRAWS = 150, 1000  # a chain's, in the first round
+_MOST_DRAWS, _MOST_LINEAR_DRAWS = 2000, 8000
+_CORE_SECONDS = 240  # roughly what all the rounds may take
+_GROWTH = 1.6  # of the draws, from round to round
+_DEPTH = 7  # a network's paths seldom turn back, and longer ones mix no faster for their cost
 
 
 @dataclass(frozen=True)
@@ -23,9 +40,13 @@ class NUTS(StanMethod):
     """Stan's No-U-Turn sampler: exact, given enough draws.
 
     Each of `chains` starts where `burn_in` cheap MCLMC steps of its own ended, then takes `warmup`
-    iterations and `draws` more. Networks always reach `max_depth`, so it is the budget: an iteration
-    costs up to 2^max_depth gradients. `metric` is "curvature" (set at the start), or "diagonal" or
-    "dense" (adapted by Stan, which needs a warm-up of 150 or more).
+    iterations to find its step size, and `draws` more. With no `burn_in`, MCLMC runs until it settles.
+    With no `draws`, the chains run in rounds until they agree, or to a cap that follows from the sizes.
+    A network's iterations often reach `max_depth`, and then cost 2^max_depth gradients.
+
+    `metric` is "curvature" (learned from the MCLMC chains), or "diagonal" or "dense" (adapted by Stan,
+    which needs a warm-up of 150 or more). The chains move freely and their units are sorted afterwards,
+    unless `ordered` asks for the program's ordered transform: the same distribution, but slower to mix.
     """
 
     name = "nuts"
@@ -40,44 +61,47 @@ class NUTS(StanMethod):
     target_accept: float | None = None
     metric: str | None = None
     burn_in: int | None = None
+    ordered: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_positive("NUTS's target_accept", given(self.target_accept, 0.8), below=1)
         check_choice("metric", self.metric, (None, "curvature", "diagonal", "dense"))
+        check_choice("NUTS's ordered", self.ordered, (True, False))
 
     @classmethod
     def fast(cls) -> "NUTS":
         """A short run, for good predictions soon. Do not expect it to converge."""
-        return cls(chains=4, warmup=15, draws=40, max_depth=7, metric="curvature", burn_in=5000)
+        return cls(chains=4, warmup=9, draws=40, max_depth=7, metric="curvature")
 
     def for_problem(self, problem: Problem) -> "NUTS":
         super().for_problem(problem)
-        defaults: dict[str, Any]
-        if problem.network.hidden:
-            defaults = {"chains": 8, "warmup": 50, "draws": 100, "max_depth": 8, "metric": "curvature", "burn_in": 4000}
-        else:
-            defaults = {
-                "chains": 4,
-                "warmup": 300,
-                "draws": 1000,
-                "max_depth": 10,
-                # Correlated features slow a diagonal metric, but a dense one takes more warm-up to estimate.
-                "metric": "dense" if 10 * problem.network.n_parameters <= given(self.warmup, 300) else "diagonal",
-                "burn_in": 100,
-            }
-        # Learned scales make a funnel, which takes a smaller step to get through. Without layers that is cheap.
-        funnel_accept = 0.9 if problem.network.hidden else 0.99
-        defaults["target_accept"] = 0.8 if problem.network.prior_name == "standard" else funnel_accept
+        model, by_stan = problem.model, self.metric in ("diagonal", "dense")
+        defaults: dict[str, Any] = {
+            "chains": 4,
+            "warmup": 300 if by_stan else 90 if model.is_linear else 30,
+            "max_depth": 10 if model.is_linear else _DEPTH,
+            "metric": "curvature",
+            # Learned scales make a funnel, which takes a smaller step to get through.
+            "target_accept": 0.95 if model.is_linear else 0.85 if model.prior.blocks else 0.8,
+        }
         method = replace(self, **{name: given(getattr(self, name), value) for name, value in defaults.items()})
-        check_storage(problem, 4 * given(method.chains, 0) * given(method.draws, 0))  # they pass through text
+        check_storage(problem, TEXT_COPIES * given(method.chains, 0) * given(method.draws, _FIRST_DRAWS))
         return method
 
+    def for_own_program(self) -> "NUTS":
+        """It starts cold, with no metric."""
+        cold: dict[str, Any] = {"warmup": 300, "draws": 250, "max_depth": 8, "metric": "diagonal", "target_accept": 0.9}
+        method = replace(self, **{name: given(getattr(self, name), value) for name, value in cold.items()})
+        return replace(method, metric="diagonal") if method.metric == "curvature" else method
+
+    def as_run(self, posterior: Posterior) -> Self:
+        return replace(self, draws=posterior.draws.shape[1]) if posterior.kind == "exact" else self
+
     def stan_arguments(self, run: Run) -> dict[str, Any]:
-        arguments = {
+        return {
             "chains": self.chains,
-            # Against a deadline, no chain may be left waiting for its turn.
-            "parallel_chains": self.chains if run.deadline else min(given(self.chains, 1), run.n_jobs),
+            "parallel_chains": min(given(self.chains, 1), run.n_jobs),
             "force_one_process_per_chain": True,
             "iter_warmup": self.warmup,
             "iter_sampling": self.draws,
@@ -86,33 +110,6 @@ class NUTS(StanMethod):
             "metric": "dense_e" if self.metric == "dense" else "diag_e",
             "refresh": 10,
         }
-        if self.metric == "curvature":
-            # CmdStan leaves the metric alone when its windows do not fit in the warm-up.
-            arguments |= dict.fromkeys(("adapt_init_phase", "adapt_metric_window", "adapt_step_size"), self.warmup)
-        return arguments
-
-    def fit_in(self, session: Session, problem: Problem) -> Posterior:
-        assert self.chains and self.draws
-        network, run = problem.network, session.run
-        coordinates = Coordinates(network, ordered=network.ordered_biases)
-        began = time.perf_counter()
-        starts, variances, hurried = self._burn_in(problem, run)
-        session.facts["burn-in seconds"] = time.perf_counter() - began
-        metrics = [np.diag(variance) if self.metric == "dense" else variance for variance in variances]
-        call = session.call(
-            self.stan_name,
-            keep=True,
-            data=session.write(coordinates.data(problem)),
-            inits=[session.write(coordinates.to_stan(start)) for start in starts],
-            inv_metric=[session.write({"inv_metric": metric}) for metric in metrics],
-            step_size=0.02,
-            **self.stan_arguments(run),
-        )
-        session.cut_short = hurried
-        (outputs,) = session.make([call], "NUTS", self.n_iterations)
-        if len(outputs) < self.chains or min(len(output.values) for output in outputs) < min(4, self.draws):
-            return self._instead(starts)
-        return self.collect(session, outputs, coordinates.from_stan)
 
     @property
     def n_iterations(self) -> int:
@@ -125,29 +122,114 @@ class NUTS(StanMethod):
         def statistic(name: str) -> np.ndarray:
             return np.stack([output[name][:, 0] for output in outputs])
 
-        return self._posterior(
+        return Posterior(
             np.stack([to_draws(output) for output in outputs]),
+            self.name,
+            self.kind,
             log_density=statistic("lp__"),
             divergent=statistic("divergent__") > 0,
             cut_short=session.cut_short,
-            facts={
-                "step size": float(np.median(statistic("stepsize__"))),
-                "gradients per draw": float(statistic("n_leapfrog__").mean()),
-                "share at the depth cap": float((statistic("treedepth__") >= self.max_depth).mean()),
-            },
+            statistics={name: statistic(column) for name, column in _STATISTICS.items()},
         )
 
-    def _burn_in(self, problem: Problem, run: Run) -> tuple[np.ndarray, list[np.ndarray], bool]:
-        """Each chain's start and metric, in the program's coordinates, and whether time was short."""
-        network = problem.network
-        burner = MCLMC(steps=self.burn_in, draws=1, warm_start=400 if network.hidden else 100).for_problem(problem)
-        if run.deadline:
-            run = replace(run, deadline=run.deadline - run.seconds_left() / 2)
-        steps = burner.warm_start + (burner.steps or 0)
-        chains = run_chains(burner.sample, problem, run, "Warm start", given(self.chains, 1), steps)
-        starts, variances = chains.values["draws"][:, -1].astype(float), chains.values["variance"]
-        if not network.ordered_biases:
-            return starts, list(variances), chains.cut_short
-        starts, variances = network.sort_units(starts), network.sort_units(variances, by=starts)
-        ordered = Coordinates(network, ordered=True)
-        return starts, [ordered.variances_to_stan(*pair) for pair in zip(starts, variances)], chains.cut_short
+    def fit_in(self, session: Session, problem: Problem, earlier: Posterior | None = None) -> Posterior:
+        assert self.chains
+        began, is_resumed = (
+            time.perf_counter(),
+            earlier is not None and earlier.method == self.name and bool(earlier.states),
+        )
+        if earlier is not None and is_resumed:
+            start = Start.resumed(problem, earlier.states, self._is_ordered(problem))
+        else:
+            start = start_from_engine(problem, session, self.chains, self.burn_in, self._is_ordered(problem), earlier)
+        burn_in_seconds, chains = time.perf_counter() - began, _Chains(self, session, problem, start)
+        posterior = chains.more(earlier) if earlier is not None and is_resumed else chains.first()
+        if posterior is None:
+            return replace(earlier, cut_short=True) if earlier else self._instead(start.positions)
+        statistics = posterior.statistics
+        facts = {
+            "step size": float(np.median(statistics["step_size"])),
+            "gradients per draw": float(statistics["n_steps"].mean()),
+            "share at the depth cap": float((statistics["tree_depth"] >= self.max_depth).mean()),
+            "burn-in seconds": burn_in_seconds,
+        }
+        return replace(posterior, facts=facts, states=chains.start.states(), steps=posterior.draws.shape[1])
+
+    def extend(self, problem: Problem, earlier: Posterior, run: Run) -> Posterior:
+        with open_session(lambda: build(program_for(problem.model)), run) as session:
+            return session.timed(self.fit_in(session, problem, earlier))
+
+    def _is_ordered(self, problem: Problem) -> bool:
+        return self.ordered and problem.model.ordered_biases
+
+
+class _Chains:
+    """Stan's chains between calls. Each call carries on from the last, with the metric and step size it is given."""
+
+    def __init__(self, method: NUTS, session: Session, problem: Problem, start: Start) -> None:
+        self._method, self._session, self._problem, self.start = method, session, problem, start
+        self._data = session.write(start.coordinates.data(problem))
+
+    def first(self) -> Posterior | None:
+        """None if time ran out before there were any draws."""
+        method, is_linear = self._method, self._problem.model.is_linear
+        wanted = method.draws or min(_FIRST_LINEAR_DRAWS if is_linear else _FIRST_DRAWS, self._cap(None))
+        if method.metric == "curvature":
+            for iterations in np.array_split(range(method.warmup or 0), _TUNING_ROUNDS):
+                if len(iterations) and (tuning := self._sample(len(iterations), keep=False)):
+                    self._retune(tuning)
+        posterior = self._sample(wanted, adapt=method.metric != "curvature")
+        while posterior and not (method.draws or posterior.cut_short or has_mixed(self._problem, posterior)):
+            if (drawn := posterior.draws.shape[1]) * 1.2 > (cap := self._cap(posterior)):
+                break
+            self._retune(posterior.last(wanted))
+            later = self._sample(wanted := min(int(drawn * (_GROWTH - 1)), cap - drawn))
+            posterior = posterior.followed_by(later) if later else replace(posterior, cut_short=True)
+        return posterior
+
+    def more(self, earlier: Posterior) -> Posterior | None:
+        check_storage(self._problem, 2 * len(earlier.flat))
+        later = self._sample(earlier.draws.shape[1])
+        return later and earlier.followed_by(later)
+
+    def _cap(self, so_far: Posterior | None) -> int:
+        """On a chain's draws."""
+        model, n_chains = self._problem.model, len(self.start.positions)
+        gradients = 2 ** given(self._method.max_depth, 0) if so_far is None else so_far.statistics["n_steps"].mean()
+        affordable = _CORE_SECONDS * STAN_SECOND / (n_chains * stan_cost(self._problem) * gradients)
+        most = min(
+            _MOST_LINEAR_DRAWS if model.is_linear else _MOST_DRAWS,
+            MOST_STORED_VALUES // 25 // n_chains // model.n_parameters,
+        )
+        return int(max(min(affordable, most), _FIRST_LINEAR_DRAWS if model.is_linear and so_far is None else 50))
+
+    def _retune(self, posterior: Posterior) -> None:
+        accepted, target = posterior.statistics["acceptance_rate"], given(self._method.target_accept, 0.8)
+        self.start = replace(self.start, step_sizes=next_step_sizes(self.start.step_sizes, accepted, target))
+
+    def _sample(self, draws: int, keep: bool = True, adapt: bool = False) -> Posterior | None:
+        method, session, start = self._method, self._session, self.start
+        metrics = start.metrics
+        if adapt and (method.metric == "dense") != (metrics.ndim == 3):
+            metrics = np.array([np.diag(metric) for metric in metrics])
+        arguments = method.stan_arguments(session.run) | {
+            "chains": len(metrics),
+            "data": self._data,
+            "inits": [session.write(start.coordinates.to_stan(position)) for position in start.positions],
+            "inv_metric": [session.write({"inv_metric": metric}) for metric in metrics],
+            "metric": "dense_e" if metrics.ndim == 3 else "diag_e",
+            "step_size": start.step_sizes.tolist(),
+            "iter_sampling": draws,
+        }
+        if not adapt:
+            arguments |= {"iter_warmup": 0, "adapt_engaged": False, "adapt_delta": None}
+        outputs = session.sample(arguments, keep, "NUTS" if keep else "Warm-up")
+        if len(outputs) < len(metrics) or min(len(output.values) for output in outputs) < min(_FEWEST_DRAWS, draws):
+            return None
+        posterior = method.collect(session, outputs, lambda output: start.coordinates.from_stan(output))
+        self.start = replace(
+            start, positions=posterior.draws[:, -1], step_sizes=posterior.statistics["step_size"][:, -1]
+        )
+        if adapt:
+            self.start = replace(self.start, metrics=np.array([output.metric for output in outputs]))
+        return replace(posterior, draws=posterior.draws.astype(np.float32))

@@ -1,5 +1,6 @@
 """What the methods that run in CmdStan share."""
 
+import shutil
 import time
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -10,8 +11,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from bnnbench.inference.protocol import Method, Run
-from bnnbench.model.network import Problem
+from bnnbench.inference.protocol import Method, Purpose, Run
+from bnnbench.model.model import Model, Problem
 from bnnbench.model.posterior import Posterior
 from bnnbench.runtime.progress import progress_bar
 from bnnbench.stan.build import build
@@ -21,6 +22,7 @@ from bnnbench.stan.run import Call, run_calls, scratch_folder, write_json
 
 # Stan keeps a value and an adjoint for each row and unit, a few times over: about 8 GB at this limit.
 MOST_ROW_UNITS = 150_000_000
+TEXT_COPIES = 4  # what a draw costs in memory on its way through text, against a stored one
 
 
 class Session:
@@ -29,11 +31,12 @@ class Session:
     def __init__(self, executable: Callable[[], Path], scratch: Path, run: Run) -> None:
         began = time.time()
         self.executable, self.scratch = executable(), scratch
-        self.facts = {"compile seconds": time.time() - began}
-        # The one-off compile does not count against a time limit.
-        self.run = replace(run, deadline=run.deadline and run.deadline + self.facts["compile seconds"])
-        self.cut_short = False
-        self._random, self._count = run.random("stan"), 0
+        self.run, self.cut_short, self._compile_seconds = run, False, 0.0
+        self._random, self._count = run.random(Purpose.STAN), 0
+        self.allow_for(time.time() - began)
+
+    def allow_for(self, compile_seconds: float) -> None:
+        self.run, self._compile_seconds = self.run.delayed(compile_seconds), self._compile_seconds + compile_seconds
 
     def write(self, values: dict[str, Any]) -> str:
         return write_json(self._new_path().with_suffix(".json"), values)
@@ -51,8 +54,35 @@ class Session:
             )
         return [read_outputs(call.folder) for call in calls]
 
+    def sample(self, arguments: dict[str, Any], keep: bool, label: str) -> list[Output]:
+        """NUTS's chains. Against a deadline they go in waves of `n_jobs`, each with its share of the time."""
+        n_chains, run = arguments["chains"], self.run
+        call, iterations = (
+            self.call("sample", keep=keep, **arguments),
+            arguments["iter_warmup"] + arguments["iter_sampling"],
+        )
+        if run.deadline is None or n_chains <= run.n_jobs:
+            return self.make([call], label, n_chains * iterations)[0]
+        outputs: list[Output] = []
+        shutil.rmtree(call.folder, ignore_errors=True)  # it may hold an earlier round
+        call.folder.mkdir(parents=True)
+        for first in range(0, n_chains, run.n_jobs):
+            wave = range(first, min(first + run.n_jobs, n_chains))
+            own: dict[str, Any] = {
+                name: value[first : wave.stop] for name, value in arguments.items() if isinstance(value, list)
+            }
+            own |= {"chains": len(wave), "chain_ids": [chain + 1 for chain in wave]}
+            waves_left = -(-(n_chains - first) // run.n_jobs)
+            self.run = replace(run, deadline=time.time() + run.seconds_left() / waves_left)
+            part = Call("sample", self._new_path(), {**call.arguments, **own})
+            outputs += self.make([part], label, len(wave) * iterations)[0]
+            for path in part.folder.glob("*"):
+                shutil.move(path, call.folder / f"{first:04}-{path.name}")
+        self.run = run
+        return outputs
+
     def timed(self, posterior: Posterior) -> Posterior:
-        return replace(posterior, facts=posterior.facts | self.facts)
+        return replace(posterior, compile_seconds=self._compile_seconds)
 
     def _new_path(self) -> Path:
         self._count += 1
@@ -70,15 +100,19 @@ class StanMethod(Method):
     stan_name: ClassVar[str]  # the CmdStanModel method
 
     def for_problem(self, problem: Problem) -> "StanMethod":
-        if (size := problem.n_rows * sum(problem.network.sizes)) > MOST_ROW_UNITS:
+        if (size := problem.n_rows * _row_size(problem.model)) > MOST_ROW_UNITS:
             raise ValueError(
                 f"Rows times units is {size:,}, past CmdStan's limit here of {MOST_ROW_UNITS:,}. "
                 "Use method='sghmc' or 'svgd', which take minibatches."
             )
         return self
 
+    def for_own_program(self) -> "StanMethod":
+        """These options, with any defaults that differ where the engine cannot help."""
+        return self
+
     def fit(self, problem: Problem, run: Run) -> Posterior:
-        with open_session(lambda: build(program_for(problem.network)), run) as session:
+        with open_session(lambda: build(program_for(problem.model)), run) as session:
             return session.timed(self.fit_in(session, problem))
 
     @abstractmethod
@@ -94,7 +128,7 @@ class StanMethod(Method):
 
     def collect(self, session: Session, outputs: list[Output], to_draws: Callable[[Output], np.ndarray]) -> Posterior:
         """The posterior in a call's outputs, one for each chain."""
-        return self._posterior(np.stack([to_draws(output) for output in outputs]))
+        return Posterior(np.stack([to_draws(output) for output in outputs]), self.name, self.kind)
 
     @property
     def n_iterations(self) -> int:
@@ -105,3 +139,8 @@ class StanMethod(Method):
         """The best points so far, when time ran out before there were any draws."""
         note = f"Time ran out before {self.name} gave a result, so these are its starting points."
         return Posterior(theta[None].astype(np.float32), self.name, "point", cut_short=True, notes=(note,))
+
+
+def _row_size(model: Model) -> int:
+    """The features and units that Stan holds for each row."""
+    return sum(sum(layer.groups) + layer.shape[1] for layer in model.layers if not layer.spreads)

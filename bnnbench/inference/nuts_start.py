@@ -1,0 +1,98 @@
+"""Where Stan's chains start, and how they are tuned: from the engine's chains, at a fraction of Stan's cost."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import special
+
+from bnnbench.inference.mclmc import MCLMC
+from bnnbench.inference.stan_method import Session
+from bnnbench.inference.warm_start import precisions
+from bnnbench.model.model import Problem
+from bnnbench.model.posterior import Posterior
+from bnnbench.stan.coordinates import Coordinates, Guide, multipliers
+
+_DRAWS, _LINEAR_DRAWS, _LINEAR_STEPS = 40, 150, 1500  # a chain's, to learn the metric from
+_MOST_DENSE = 300  # parameters. A dense metric costs their square at each step, and needs draws to match.
+_PRIOR_DRAWS = 5  # what a guess at a variance counts for, against the draws
+_FIRST_STEP = 0.7  # times dimension^(-1/4), in a metric that fits: what a normal posterior would take
+_STEP_SHARE = 0.4  # of MCLMC's step, which no rejection has to correct
+_LARGEST_CHANGE = 3.0  # of a step size, in one round
+
+
+@dataclass(frozen=True)
+class Start:
+    coordinates: Coordinates
+    positions: np.ndarray  # (chain, parameter), in the model's own coordinates
+    metrics: np.ndarray  # (chain, parameter) variances or (chain, parameter, parameter) covariances, in Stan's
+    step_sizes: np.ndarray
+
+    def states(self) -> dict[str, np.ndarray]:
+        guide = self.coordinates.guide
+        guiding = {} if guide is None else {"guide_precision": guide.precision, "guide_estimate": guide.estimate}
+        return {"position": self.positions, "metric": self.metrics, "step_size": self.step_sizes, **guiding}
+
+    @classmethod
+    def resumed(cls, problem: Problem, states: dict[str, np.ndarray], ordered: bool) -> "Start":
+        places, guide = problem.model.prior.scale_places(), None
+        if places is not None and "guide_precision" in states:
+            guide = Guide(places, states["guide_precision"], states["guide_estimate"])
+        coordinates = Coordinates(problem.model, ordered, guide=guide)
+        return cls(coordinates, states["position"], states["metric"], states["step_size"])
+
+
+def start_from_engine(
+    problem: Problem, session: Session, chains: int, steps: int | None, ordered: bool, earlier: Posterior | None
+) -> Start:
+    model, run = problem.model, session.run
+    draws, steps = (_LINEAR_DRAWS, steps or _LINEAR_STEPS) if model.is_linear else (_DRAWS, steps)
+    burner = MCLMC(chains, steps, draws).for_problem(problem)
+    if run.deadline:
+        run = replace(run, deadline=run.deadline - run.seconds_left() / 2)
+    if earlier is None:
+        burnt = burner.fit(problem, run)
+    else:  # its own draws have their units sorted, and so say nothing of how each weight moves
+        fresh = replace(earlier, is_improving=True, states=earlier.states if len(earlier.draws) == chains else {})
+        burnt = replace(burner, steps=steps or burner.step_range(problem)[0]).extend(problem, fresh, run)
+    session.allow_for(burnt.compile_seconds)
+    session.cut_short |= burnt.cut_short
+    positions = burnt.states["position"].astype(float)
+    if model.is_linear and model.n_parameters <= _MOST_DENSE:
+        return _with_dense_metric(problem, burnt, positions)
+
+    # Half-way, on the log scale, between how far each parameter moves and how tightly its gradient holds it.
+    from_gradient, count = 1 / (1 + burnt.states["square"].astype(float)), burnt.draws.shape[1]
+    moved = (count * burnt.draws.var(axis=1) + _PRIOR_DRAWS * np.sqrt(from_gradient)) / (count + _PRIOR_DRAWS)
+    variances = np.sqrt(np.minimum(moved, 1) * from_gradient)
+    # MCLMC's step was tuned in its own metric, for a whole vector of length 1.
+    stretch = np.sqrt(np.mean((variances / from_gradient) ** 2, axis=1) / np.mean(1 / from_gradient, axis=1))
+    step_sizes = _STEP_SHARE * burnt.states["step_size"][:, 0] / np.sqrt(model.n_parameters * stretch)
+    coordinates = Coordinates(model, ordered)
+    if ordered:
+        positions, variances = model.sort_units(positions), model.sort_units(variances, by=positions)
+        variances = np.array([coordinates.variances_to_stan(*pair) for pair in zip(positions, variances)])
+    return Start(coordinates, positions, variances, step_sizes)
+
+
+def _with_dense_metric(problem: Problem, burnt: Posterior, positions: np.ndarray) -> Start:
+    """With one mode, the chains can pool what they have seen."""
+    model, draws, guide = problem.model, burnt.flat.astype(float), None
+    if (places := model.prior.scale_places()) is not None:
+        scaled = draws[:, model.weights] * multipliers(places, draws[:, model.scales])
+        typical = draws.mean(axis=0)
+        multiplier = multipliers(places, typical[None, model.scales])[0]
+        typical[model.weights] = scaled.mean(axis=0) / multiplier
+        precision = (precisions(problem, typical)[model.weights] - 1) / multiplier**2
+        guide = Guide(places, precision, scaled.mean(axis=0))
+    coordinates = Coordinates(model, guide=guide)
+    covariance = np.atleast_2d(np.cov(coordinates.free(draws).T))
+    share = model.n_parameters / (model.n_parameters + len(draws) * _PRIOR_DRAWS)
+    covariance = (1 - share) * covariance + share * np.diag(np.diag(covariance) + 1e-8)
+    step_sizes = np.full(len(positions), _FIRST_STEP * model.n_parameters**-0.25)
+    return Start(coordinates, positions, np.array([covariance] * len(positions)), step_sizes)
+
+
+def next_step_sizes(step_sizes: np.ndarray, accepted: np.ndarray, target: float) -> np.ndarray:
+    """From each (chain, draw) acceptance. Its mean is about 2 Phi(-c step^2) (Beskos et al. 2013)."""
+    error = -special.ndtri(np.clip(accepted.mean(axis=1), 1e-6, 1 - 1e-6) / 2)
+    return step_sizes * np.clip(np.sqrt(-special.ndtri(target / 2) / error), 1 / _LARGEST_CHANGE, _LARGEST_CHANGE)
