@@ -5,18 +5,24 @@ from typing import Any
 
 import numpy as np
 
-from bnnbench.inference.held_out_noise import outputs_on
+from bnnbench.inference.budgets import check_storage, draws_to_keep
 from bnnbench.inference.modes import default_iterations, find_mode, posterior_sds
-from bnnbench.inference.protocol import Run, check_storage, draws_to_keep, given
-from bnnbench.inference.stan_method import Session, StanMethod
-from bnnbench.model.network import Problem
+from bnnbench.inference.protocol import Run, given
+from bnnbench.inference.stan_method import TEXT_COPIES, Session, StanMethod
+from bnnbench.model.data import evenly_spaced
+from bnnbench.model.fitted import FittedModel
+from bnnbench.model.model import Problem
 from bnnbench.model.posterior import Posterior
-from bnnbench.model.predictive import log_mean_exp, mixture_of
+from bnnbench.model.predictive import log_mean_exp
 from bnnbench.stan.coordinates import Coordinates
 from bnnbench.stan.output import Output
 from bnnbench.stan.run import Call
 
 _MOST_LOSS, _ATTEMPTS = 0.2, 4  # in nats a training row, against the mode
+_SLOWING = 3  # of the rate, with each attempt
+_ITERATIONS = 4  # for each that L-BFGS would get, since these are noisy
+_FIRST_SPREAD = 0.2  # of a network's weights, in rough posterior sds: at 1, their errors add up and swamp the signal
+_CHECKED_ROWS, _CHECKED_DRAWS = 1000, 100
 
 
 @dataclass(frozen=True)
@@ -40,8 +46,8 @@ class ADVI(StanMethod):
     def for_problem(self, problem: Problem) -> "ADVI":
         super().for_problem(problem)
         draws = given(self.draws, draws_to_keep(problem, 1000, 50))
-        check_storage(problem, 4 * draws)
-        return replace(self, iterations=given(self.iterations, 4 * default_iterations(problem)), draws=draws)
+        check_storage(problem, TEXT_COPIES * draws)
+        return replace(self, iterations=given(self.iterations, _ITERATIONS * default_iterations(problem)), draws=draws)
 
     def stan_arguments(self, run: Run) -> dict[str, Any]:
         return {
@@ -59,33 +65,34 @@ class ADVI(StanMethod):
 
     def fit_in(self, session: Session, problem: Problem) -> Posterior:
         assert self.iterations
-        network, mode = problem.network, find_mode(session, problem, default_iterations(problem))
+        model, mode = problem.model, find_mode(session, problem, default_iterations(problem))
         # Stan starts every sd at 1, so the weights are measured in their rough posterior sds.
         sds = posterior_sds(problem, mode.theta)
-        coordinates = Coordinates(network, weight_unit=sds)
-        if network.hidden:
+        coordinates = Coordinates(model, weight_unit=sds)
+        if not model.is_linear:
             # Given the chance, independent normals explain a network's signal as noise and shrink it away.
-            coordinates = replace(mode.coordinates, held_noise=mode.theta[network.noise], weight_unit=0.2 * sds)
+            coordinates = replace(mode.coordinates, held_noise=mode.theta[model.noise], weight_unit=_FIRST_SPREAD * sds)
         data, inits = session.write(coordinates.data(problem)), session.write(coordinates.to_stan(mode.theta))
         least_density = _training_density(problem, mode.theta[None]) - _MOST_LOSS
         for attempt in range(_ATTEMPTS):
-            method = replace(self, rate=self.rate / 3**attempt)
+            method = replace(self, rate=self.rate / _SLOWING**attempt)
             call = session.call(self.stan_name, keep=True, data=data, inits=inits, **method.stan_arguments(session.run))
             (outputs,) = session.make([call], "ADVI", self.iterations)
             if session.cut_short:
                 return self._instead(mode.theta[None])
             posterior = self.collect(session, self.draws_in(call, outputs), coordinates.from_stan)
-            if not network.hidden or _training_density(problem, posterior.flat[:100]) >= least_density:
+            if model.is_linear or _training_density(problem, posterior.flat[:_CHECKED_DRAWS]) >= least_density:
                 break
         note = (
             f"At rate {self.rate:g} ADVI lost the signal that the mode had found, so it was run at {method.rate:.2g} "
             "and stops well short of its own optimum."
         )
-        return replace(posterior, notes=(note,) if attempt else ())
+        draws = posterior.flat if model.is_linear else mode.with_noise(posterior.flat)
+        return self._posterior(draws[None], notes=(note,) if attempt else ())
 
 
 def _training_density(problem: Problem, theta: np.ndarray) -> float:
-    """The mean log predictive density of up to a thousand training rows."""
-    some = problem.rows(np.arange(0, problem.n_rows, -(-problem.n_rows // 1000)))
-    mixture = mixture_of(problem.network, theta, outputs_on(some, theta))
-    return float(log_mean_exp(mixture.log_likelihood(some.y)).mean())
+    """The mean log predictive density of some training rows."""
+    some = problem.data.rows(evenly_spaced(problem.n_rows, _CHECKED_ROWS))
+    mixture = FittedModel.of(problem.model, theta).mixture(some.features)
+    return float(np.nanmean(log_mean_exp(mixture.log_likelihood(some.target))))

@@ -2,11 +2,13 @@
 
 import numpy as np
 
-from bnnbench.model.arrays import Arrays
-from bnnbench.model.engine import Engine
-from bnnbench.model.network import Problem
+from bnnbench.engine.density import CompiledEngine
+from bnnbench.model.data import evenly_spaced
+from bnnbench.model.model import Problem
 
 _PROBES = 16
+_SHRINK, _LEAST_FACTOR = 0.8, 1e-6
+_SLACK = 2.0  # in nats, for a model with so few weights that chance alone could put its draws that low
 
 
 def shrink_to_posterior(problem: Problem, centre: np.ndarray, draws: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
@@ -15,16 +17,10 @@ def shrink_to_posterior(problem: Problem, centre: np.ndarray, draws: np.ndarray)
     Draws from a normal posterior lie D / 2 below its mode in log density. These are pulled in
     until they lie at most about D below.
     """
-    probes = draws[:: max(1, len(draws) // _PROBES)][:_PROBES] - centre
-    engine = Engine(problem, Arrays(dtype="float64"), len(probes))
-
-    def log_density(factor: float) -> float:
-        with np.errstate(all="ignore"):
-            return float(np.mean(engine.gradient(centre + factor * probes)[0]))
-
-    lowest, factor = log_density(0) - problem.network.n_weights - 2, 1.0
-    while not log_density(factor) >= lowest and factor > 1e-6:
-        factor *= 0.8
+    probes, engine = draws[evenly_spaced(len(draws), _PROBES)] - centre, CompiledEngine(problem)
+    lowest, factor = engine.log_densities(centre[None])[0] - problem.model.n_weights - _SLACK, 1.0
+    while not engine.log_densities(centre + factor * probes).mean() >= lowest and factor > _LEAST_FACTOR:
+        factor *= _SHRINK
     if factor == 1:
         return draws, ()
     note = (

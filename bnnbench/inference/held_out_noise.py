@@ -1,33 +1,74 @@
 """Noise measured on rows that a fit has not seen. Training residuals understate it, down to zero."""
 
+from dataclasses import dataclass
+
 import numpy as np
+from scipy import optimize
 
-from bnnbench.model.arrays import Arrays
-from bnnbench.model.network import Problem
-from bnnbench.model.posterior import map_outputs
+from bnnbench.model.data import evenly_spaced
+from bnnbench.model.fitted import FittedModel
+from bnnbench.model.maths import NUMPY
+from bnnbench.model.model import Model, Problem
+from bnnbench.model.predictive import log_mean_exp
 
-
-def outputs_on(problem: Problem, theta: np.ndarray) -> np.ndarray:
-    return np.concatenate(map_outputs(problem.network, theta, problem.x, lambda outputs, rows: outputs), axis=2)
-
-
-def refit_noise(held_out: Problem, outputs: np.ndarray, log_noise: np.ndarray) -> np.ndarray:
-    """(draw, parameter) `log_noise`, changed to whatever makes these rows likeliest given their outputs.
-
-    A second parameter can only go down: towards constant noise, or towards heavier tails.
-    """
-    shifts = [0.0] if log_noise.shape[1] == 1 else [0.0, -0.5, -1.0, -2.0, -3.0, -6.0]
-    fits = [
-        _refit_sigma(held_out, outputs, log_noise + np.array([0.0, shift])[: log_noise.shape[1]]) for shift in shifts
-    ]
-    candidates, densities = map(np.array, zip(*fits))
-    return candidates[np.nan_to_num(densities, nan=-np.inf).argmax(axis=0), np.arange(len(log_noise))]
+_MOST_DRAWS = 30
+_SHAPE_SHIFTS = (0.0, -0.7, -1.5, -3.0, -6.0)  # a bend or a tail can only go down: towards constant noise, or heavier
+_SIZE_SHIFTS, _CLOSE = (-12.0, 6.0), 0.003
+_LEAST_LEFT = -0.7  # the log of the share of the noise that stays when the draws' own spread is taken out of it
 
 
-def _refit_sigma(held_out: Problem, outputs: np.ndarray, log_noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    arrays, likelihood = Arrays(dtype="float64"), held_out.network.likelihood
-    for _ in range(20):
-        density, _, (slope, *_) = likelihood.score(arrays, outputs.copy(), likelihood.targets(held_out.y), log_noise)
-        # The slope in log sigma is z^2 - 1, so this step is exact for constant noise, and EM for the rest.
-        log_noise[:, 0] += 0.5 * np.log(np.maximum(1 + np.average(slope, axis=1, weights=held_out.row_weight), 1e-2))
-    return log_noise, density @ held_out.row_weight
+def has_noise(model: Model) -> bool:
+    return any(block.is_noise for block in model.family_blocks)
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Some rows, and the (draw, output, row) outputs of fits that did not see them."""
+
+    problem: Problem
+    outputs: np.ndarray
+
+    @classmethod
+    def of(cls, problem: Problem, theta: np.ndarray) -> "HeldOut":
+        return cls(problem, FittedModel.of(problem.model, theta).outputs(problem.data.features))
+
+    def refitted(self, theta: np.ndarray, least_shift: float = _SIZE_SHIFTS[0]) -> np.ndarray:
+        """(draw, parameter) `theta`, with its noise shifted to whatever makes these rows likeliest.
+
+        That is under the mixture of the draws, or their spread would count once as spread and again as noise.
+        """
+        model, theta = self.problem.model, theta.copy()
+        noises = [block for block in model.family_blocks if block.is_noise]
+        shapes = [model.places[block.name].start for block in noises if not block.reach]
+        some = evenly_spaced(len(theta), _MOST_DRAWS)
+        best, least_loss = theta, np.inf
+        for shift in _SHAPE_SHIFTS if shapes and least_shift == _SIZE_SHIFTS[0] else (0.0,):
+            tried = theta.copy()
+            tried[:, shapes] += shift
+            for place in (model.places[block.name].start for block in noises if block.reach):
+                found = optimize.minimize_scalar(
+                    self._loss,
+                    args=(tried[some], some, place),
+                    bounds=(least_shift, _SIZE_SHIFTS[1]),
+                    options={"xatol": _CLOSE},
+                )
+                tried[:, place] += found.x
+            if found.fun < least_loss:
+                best, least_loss = tried, found.fun
+        return best
+
+    def beside_spread(self, draws: np.ndarray) -> np.ndarray:
+        """Draws about a mode whose noise was measured here, with only as much noise as their spread leaves."""
+        some = evenly_spaced(len(draws), _MOST_DRAWS)
+        spread = HeldOut.of(self.problem, draws[some]).outputs
+        refitted = HeldOut(self.problem, self.outputs + spread - spread.mean(axis=0)).refitted(draws[some], _LEAST_LEFT)
+        return draws + (refitted - draws[some])[0]
+
+    def _loss(self, shift: float, theta: np.ndarray, draws: np.ndarray, place: int) -> float:
+        model, theta = self.problem.model, theta.copy()
+        theta[:, place] += shift
+        with np.errstate(all="ignore"):
+            by_draw = model.family.log_likelihood(
+                NUMPY, self.outputs[draws], self.problem.columns, model.family_parameters(theta)
+            )
+            return float(np.nan_to_num(-log_mean_exp(by_draw) @ self.problem.data.weight, nan=1e300))

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from bnnbench.inference.budgets import check_storage
 from bnnbench.inference.gaussian_check import shrink_to_posterior
 from bnnbench.inference.modes import find_mode, in_posterior_units, optimiser_arguments
-from bnnbench.inference.protocol import Run, check_storage
-from bnnbench.inference.stan_method import Session, StanMethod
-from bnnbench.model.network import Problem
+from bnnbench.inference.protocol import Run
+from bnnbench.inference.stan_method import TEXT_COPIES, Session, StanMethod
+from bnnbench.model.model import Problem
 from bnnbench.model.posterior import Posterior
 from bnnbench.runtime.errors import FitError
 from bnnbench.stan.output import Output, read_hessian, read_mode
@@ -35,12 +36,12 @@ class Laplace(StanMethod):
 
     def for_problem(self, problem: Problem) -> "Laplace":
         super().for_problem(problem)
-        if problem.network.n_weights > MOST_WEIGHTS:
+        if problem.model.n_weights > MOST_WEIGHTS:
             raise ValueError(
-                f"Laplace needs a dense Hessian, and {problem.network.n_weights:,} weights are past its limit "
+                f"Laplace needs a dense Hessian, and {problem.model.n_weights:,} weights are past its limit "
                 f"of {MOST_WEIGHTS:,}. Use method='mclmc', or 'sghmc' if there are many rows too."
             )
-        check_storage(problem, 4 * self.draws)
+        check_storage(problem, TEXT_COPIES * self.draws)
         return self
 
     def stan_arguments(self, run: Run) -> dict[str, Any]:
@@ -74,5 +75,4 @@ class Laplace(StanMethod):
             return self._instead(mode.theta[None])
         draws = coordinates.from_stan(self.draws_in(call, outputs)[0])
         draws, notes = shrink_to_posterior(problem, coordinates.from_stan(read_mode(call.folder))[-1], draws)
-        draws[:, problem.network.noise] = mode.theta[problem.network.noise]
-        return self._posterior(draws[None], notes=notes)
+        return self._posterior(mode.with_noise(draws)[None], notes=notes)

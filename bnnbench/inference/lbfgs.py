@@ -6,7 +6,7 @@ from typing import Any
 from bnnbench.inference.modes import default_iterations, find_mode, optimiser_arguments
 from bnnbench.inference.protocol import Run, given
 from bnnbench.inference.stan_method import Session, StanMethod
-from bnnbench.model.network import Problem
+from bnnbench.model.model import Problem
 from bnnbench.model.posterior import Posterior
 
 

@@ -5,14 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from bnnbench.inference.budgets import check_storage, draws_to_keep
 from bnnbench.inference.gaussian_check import shrink_to_posterior
 from bnnbench.inference.modes import adam_starts, default_iterations, find_mode, in_posterior_units
-from bnnbench.inference.protocol import Run, check_storage, draws_to_keep, given
-from bnnbench.inference.stan_method import Session, StanMethod
-from bnnbench.model.network import Problem
+from bnnbench.inference.protocol import Purpose, Run, given
+from bnnbench.inference.stan_method import TEXT_COPIES, Session, StanMethod
+from bnnbench.model.model import Problem
 from bnnbench.model.posterior import Posterior
 
 _LEAST_EFFECTIVE = 100  # importance weights worth fewer draws than this would repeat a handful
+_START_SDS = 2.0  # from its mode, in rough posterior sds
+_MOST_ITERATIONS = 200  # each costs draws to judge its normal by
 
 
 @dataclass(frozen=True)
@@ -34,8 +37,10 @@ class Pathfinder(StanMethod):
     def for_problem(self, problem: Problem) -> "Pathfinder":
         super().for_problem(problem)
         draws = given(self.draws, draws_to_keep(problem, 1000, 40))
-        check_storage(problem, 8 * draws)
-        return replace(self, draws=draws, iterations=given(self.iterations, min(200, default_iterations(problem))))
+        check_storage(problem, 2 * TEXT_COPIES * draws)
+        return replace(
+            self, draws=draws, iterations=given(self.iterations, min(_MOST_ITERATIONS, default_iterations(problem)))
+        )
 
     def stan_arguments(self, run: Run) -> dict[str, Any]:
         return {
@@ -48,15 +53,15 @@ class Pathfinder(StanMethod):
 
     def fit_in(self, session: Session, problem: Problem) -> Posterior:
         assert self.iterations
-        network, run = problem.network, session.run
+        model, run, random = problem.model, session.run, session.run.random(Purpose.PATHS)
         mode = find_mode(session, problem, default_iterations(problem))
-        starts = adam_starts(problem, run, self.paths, mode.theta[network.scales], "Path starts")
-        starts[:, network.noise] = mode.theta[network.noise]
+        starts = adam_starts(problem, run, self.paths, mode.theta[model.scales])
+        starts[:, model.noise] = mode.theta[model.noise]
         # A process per path: they run in parallel, and each is measured in its own units.
         spaces = [in_posterior_units(replace(mode, theta=start), problem) for start in starts]
         # A path needs some way to go, and fails if it starts at the mode.
-        shifts = run.random("paths").normal(0, 2, (self.paths, network.n_weights))
-        starts[:, network.weights] += shifts * [space.weight_unit for space in spaces]
+        shifts = random.normal(0, _START_SDS, (self.paths, model.n_weights))
+        starts[:, model.weights] += shifts * [space.weight_unit for space in spaces]
         calls = [
             session.call(
                 self.stan_name,
@@ -74,7 +79,7 @@ class Pathfinder(StanMethod):
         paths = [space.from_stan(output) for space, (output,) in zip(spaces, results)]
         log_ratio = np.concatenate(
             [
-                (output["lp__"] - output["lp_approx__"])[:, 0] + np.log(given(space.weight_unit, 1)).sum()
+                (output["lp__"] - output["lp_approx__"])[:, 0] + np.log(given(space.weight_unit, np.ones(1))).sum()
                 for space, (output,) in zip(spaces, results)
             ]
         )
@@ -82,7 +87,7 @@ class Pathfinder(StanMethod):
         effective = weight.sum() ** 2 / (weight**2).sum()
         notes: tuple[str, ...] = ()
         if effective >= _LEAST_EFFECTIVE:
-            draws = run.random("resample").choice(np.concatenate(paths), len(weight), p=weight / weight.sum())
+            draws = random.choice(np.concatenate(paths), len(weight), p=weight / weight.sum())
         else:
             shrunk = [shrink_to_posterior(problem, path.mean(axis=0), path) for path in paths]
             draws = np.concatenate([path for path, _ in shrunk])
@@ -91,5 +96,5 @@ class Pathfinder(StanMethod):
                 "they come straight from the fitted normals.",
                 *max(path_notes for _, path_notes in shrunk),
             )
-        draws[:, network.noise] = mode.theta[network.noise]
+        draws = mode.with_noise(draws)
         return self._posterior(draws[None], notes=notes, facts={"distinct draws": len(np.unique(draws, axis=0))})
