@@ -1,26 +1,46 @@
 """A fit's convergence report: what is checked, and how it is shown."""
 
 import textwrap
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from html import escape
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bnnbench.diagnostics.chains import measure_chains, split_r_hat
-from bnnbench.diagnostics.verdict import APPROXIMATE, NOT_CONVERGED, THRESHOLDS, WITHOUT_CHAINS, judge
-from bnnbench.diagnostics.watched import Watched, evenly_spaced
+from bnnbench.diagnostics import verdict as verdicts
+from bnnbench.diagnostics.chains import split_r_hat
+from bnnbench.diagnostics.mixing import check_parameters, check_predictions
+from bnnbench.diagnostics.verdict import THRESHOLDS, Settings, Verdict
+from bnnbench.diagnostics.watched import Watched
 from bnnbench.model.posterior import Posterior
 
-MOST_WEIGHTS = 1000  # R-hat and ESS cost milliseconds each
 _FEWEST_DRAWS = 8
 _COLUMNS = ["checked", "max R-hat", "median R-hat", "min bulk ESS", "min tail ESS"]
+
+
+@dataclass(frozen=True)
+class AgainstStan:
+    """How a fast fit compared with NUTS carrying on from it, as medians over some training rows."""
+
+    method: str
+    gap: float  # between the predictions, in NUTS's sds of them
+    spread: float  # the fast fit's sd of a prediction, over NUTS's
+
+    def __str__(self) -> str:
+        return (
+            f"Stan carried on from a fit by {self.method}. That fit's predictions were {self.gap:.2f} of Stan's "
+            f"posterior sds from these, and their spread was {self.spread:.0%} of these ones' (medians over rows)."
+        )
 
 
 @dataclass(frozen=True, repr=False)
 class Convergence:
     """How far to trust a fit. Print it for the report.
+
+    `settled` is whether more steps would no longer change the predictions much, and `monte_carlo_error`
+    is the standard error of a prediction, in predictive sds. Without chains they are False and NaN.
+    After `extend(method="nuts")`, `against_stan` says how far the earlier fit was from this one.
 
     `table` has a row each for predictions, noise, log density and weights, and `quantities` has one
     for each number checked. `within_chains` is the predictions' split R-hat in each chain alone.
@@ -33,6 +53,9 @@ class Convergence:
     method: str
     notes: tuple[str, ...] = ()
     divergences: int | None = None
+    settled: bool = False
+    monte_carlo_error: float = np.nan
+    against_stan: AgainstStan | None = None
     checked: str = ""
     table: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=_COLUMNS))
     quantities: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -62,8 +85,9 @@ class Convergence:
         ]
 
     def to_dict(self) -> dict[str, Any]:
-        facts = ("verdict", "meaning", "advice", "method", "notes", "divergences")
-        return {name: getattr(self, name) for name in facts} | {"table": self.table.to_dict("index")}
+        facts = ("verdict", "meaning", "advice", "method", "notes", "divergences", "settled", "monte_carlo_error")
+        more = {"against_stan": self.against_stan and asdict(self.against_stan), "table": self.table.to_dict("index")}
+        return {name: getattr(self, name) for name in facts} | more
 
     def __repr__(self) -> str:
         head = [f"Verdict: {self.verdict} ({self.method})", self.meaning, *self.notes, f"Next: {self.advice}"]
@@ -82,60 +106,45 @@ class Convergence:
         return f"<h4>{escape(self.verdict)} ({escape(self.method)})</h4>{head}{table}{paragraphs(self.details)}"
 
 
-def assess(posterior: Posterior, parameters: dict[str, np.ndarray], watched: Watched) -> Convergence:
-    chains, draws = posterior.draws.shape[:2]
+def assess(
+    posterior: Posterior,
+    parameters: dict[str, np.ndarray],
+    watched: Watched,
+    settings: Settings,
+    against_stan: AgainstStan | None = None,
+) -> Convergence:
+    (chains, draws), error = posterior.draws.shape[:2], watched.monte_carlo_error
+    size = f"{chains} chain{'s' * (chains > 1)} x " * posterior.has_chains + f"{draws:,} draw{'s' * (draws > 1)}"
+
+    def report(verdict: Verdict) -> Convergence:
+        notes = (*posterior.remarks, *([] if against_stan is None else [str(against_stan)]))
+        divergences = None if posterior.divergent is None else int(posterior.divergent.sum())
+        words = verdict.name, verdict.meaning, verdict.advice, f"{posterior.method}, {size}"
+        return Convergence(*words, notes, divergences, verdict.settled, error, against_stan)
+
     if not posterior.has_chains:
-        meaning, advice = WITHOUT_CHAINS[posterior.kind]
-        method = f"{posterior.method}, {draws:,} draw{'s' * (draws > 1)}"
-        return Convergence(APPROXIMATE, meaning, advice, method, posterior.remarks)
-    method = f"{posterior.method}, {chains} chain{'s' * (chains > 1)} x {draws:,} draws"
-    divergences = None if posterior.divergent is None else int(posterior.divergent.sum())
+        return report(verdicts.without_chains(posterior, settings))
     if draws < _FEWEST_DRAWS:
-        verdict = NOT_CONVERGED if posterior.kind == "exact" else APPROXIMATE
-        return Convergence(
-            verdict, "There are too few draws to judge.", "Take more.", method, posterior.remarks, divergences
-        )
-
-    weights, names, n_weights = _some_weights(parameters)
-    groups = {"predictions": (watched.prediction, list(watched.rows))}
-    for group, values in (("noise", watched.sigma), ("log density", posterior.log_density)):
-        if values is not None:
-            groups[group] = (values[..., None], [group])
-    groups["weights"] = (weights, names)
-    quantities = pd.concat({group: measure_chains(*pair) for group, pair in groups.items()})
-    table = pd.DataFrame(
-        {
-            group: [
-                len(own),
-                own["R-hat"].max(),
-                own["R-hat"].median(),
-                own["bulk ESS"].min(),
-                own["tail ESS"].min(),
-            ]
-            for group, own in quantities.groupby(level=0, sort=False)
-        },
-        index=_COLUMNS,
-    ).T.astype({"checked": int})
+        return report(verdicts.with_few_draws(posterior, settings))
+    groups = check_predictions(watched) | check_parameters(posterior, parameters)
     within = pd.Series([np.median(split_r_hat(chain[None])) for chain in watched.prediction], name="R-hat")
-    checked = (
-        f"Checked: predictions for {len(watched.rows)} evenly spaced training rows, and "
-        f"{len(names):,} of the {n_weights:,} parameters."
+    if posterior.kind == "biased":
+        verdict = verdicts.for_biased(posterior, error, settings)
+    else:
+        verdict = verdicts.for_exact(posterior, groups, within.to_numpy(), error, settings)
+    measured = {name: group.measured for name, group in groups.items()}
+    summaries = {
+        name: [len(own), own["R-hat"].max(), own["R-hat"].median(), own["bulk ESS"].min(), own["tail ESS"].min()]
+        for name, own in measured.items()
+    }
+    return replace(
+        report(verdict),
+        checked=(
+            f"Checked: predictions for {len(watched.rows)} evenly spaced training rows, and "
+            f"{len(measured.get('weights', ())):,} of the "
+            f"{sum(own[0, 0].size for own in parameters.values()):,} parameters."
+        ),
+        table=pd.DataFrame(summaries, index=_COLUMNS).T.astype({"checked": int}),
+        quantities=pd.concat(measured),
+        within_chains=within,
     )
-    verdict, meaning, advice = judge(posterior, table, within, divergences or 0)
-    return Convergence(
-        verdict, meaning, advice, method, posterior.remarks, divergences, checked, table, quantities, within
-    )
-
-
-def _some_weights(parameters: dict[str, np.ndarray]) -> tuple[np.ndarray, list[str], int]:
-    """An even spread of the parameters, their names, and how many there are in all."""
-    sizes = [values[0, 0].size for values in parameters.values()]
-    chosen, start = evenly_spaced(sum(sizes), MOST_WEIGHTS), 0
-    columns, names = [], []
-    for (name, values), size in zip(parameters.items(), sizes):
-        for place in chosen[(chosen >= start) & (chosen < start + size)] - start:
-            index = np.unravel_index(place, values.shape[2:])
-            columns.append(values[:, :, *index])
-            names.append(f"{name}[{', '.join(map(str, index))}]" if index else name)
-        start += size
-    return np.stack(columns, axis=2), names, sum(sizes)

@@ -7,39 +7,30 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bnnbench.diagnostics.watched import Watched
+from bnnbench.diagnostics.scores import LEAST_LOG_DENSITY
 from bnnbench.model.posterior import Posterior
 
 if TYPE_CHECKING:
     from xarray import DataTree
 
 MOST_LOG_LIKELIHOODS = 100_000_000  # draws x rows
+_FEWEST_DRAWS = 100
+_TIE_BREAK = 1e-9
 
 
 def make_datatree(
     posterior: Posterior,
-    parameters: dict[str, np.ndarray],
-    watched: Watched,
-    features: list[str],
-    log_likelihood: np.ndarray | None,
+    groups: dict[str, dict[str, np.ndarray]],
+    dims: dict[str, list[str]] | None = None,
+    coords: dict[str, Any] | None = None,
 ) -> "DataTree":
+    """`groups` are by ArviZ's names. The sampler's statistics are added."""
     from arviz_base import from_dict
 
-    variables = {**parameters, "prediction": watched.prediction}
-    dims = {"prediction": ["row"]}
-    coords: dict[str, Any] = {"row": watched.rows, "feature": features}
-    if watched.sigma is not None:
-        variables["sigma"] = watched.sigma
-    if "coef" in variables and variables["coef"].shape[-1] == len(features):
-        dims["coef"] = ["class", "feature"][4 - variables["coef"].ndim :]
-    groups: dict[str, Any] = {"posterior": {name: values.astype(float) for name, values in variables.items()}}
-    statistics = {"lp": posterior.log_density, "diverging": posterior.divergent}
-    if present := {name: values for name, values in statistics.items() if values is not None}:
-        groups["sample_stats"] = present
-    if log_likelihood is not None:
-        groups["log_likelihood"] = {"y": log_likelihood.reshape(*posterior.draws.shape[:2], -1)}
+    statistics = {"lp": posterior.log_density, "diverging": posterior.divergent, **posterior.statistics}
+    groups = groups | {"sample_stats": {name: values for name, values in statistics.items() if values is not None}}
     with warnings.catch_warnings(action="ignore"):  # it doubts any fit with more chains than draws
-        tree = from_dict(groups, dims=dims, coords=coords)
+        tree = from_dict({name: group for name, group in groups.items() if group}, dims=dims, coords=coords)
     tree.attrs.update(method=posterior.method, kind=posterior.kind)
     return tree
 
@@ -79,21 +70,29 @@ class LeaveOneOut:
         )
 
 
-def why_not_leave_one_out(posterior: Posterior, row_weight: np.ndarray) -> str | None:
+def why_not_leave_one_out(posterior: Posterior, n_rows: int, is_weighted: bool) -> str | None:
     if posterior.kind != "exact" and posterior.log_density is None:
         return f"it reweights posterior draws, which {posterior.method} does not give"
-    if len(posterior.flat) < 100:
-        return "it needs at least 100 draws"
-    if (row_weight != 1).any():
+    if len(posterior.flat) < _FEWEST_DRAWS:
+        return f"it needs at least {_FEWEST_DRAWS} draws"
+    if is_weighted:
         return "it is not defined here for weighted rows"
-    if len(posterior.flat) * len(row_weight) > MOST_LOG_LIKELIHOODS:
+    if len(posterior.flat) * n_rows > MOST_LOG_LIKELIHOODS:
         return f"draws times rows is past its limit of {MOST_LOG_LIKELIHOODS:,}"
     return None
 
 
-def leave_one_out(tree: "DataTree", rows: np.ndarray) -> LeaveOneOut:
+def leave_one_out(
+    posterior: Posterior, variables: dict[str, np.ndarray], log_likelihood: np.ndarray, rows: np.ndarray
+) -> LeaveOneOut:
+    """From the (chain, draw, row) log likelihood. ArviZ takes the chains' efficiency from `variables`."""
     from arviz_stats import loo
 
+    # ArviZ fails on a row whose tail draws tie, as they do where a classifier is sure. This parts them.
+    untied = np.maximum(log_likelihood, LEAST_LOG_DENSITY) + _TIE_BREAK * np.random.default_rng(0).standard_normal(
+        log_likelihood.shape
+    )
+    tree = make_datatree(posterior, {"posterior": variables, "log_likelihood": {"y": untied}})
     with warnings.catch_warnings(action="ignore"):  # the result reports its own Pareto k
         result = loo(tree, pointwise=True)
     pointwise = pd.DataFrame({"elpd": result.elpd_i, "pareto_k": result.pareto_k}, index=pd.Index(rows, name="row"))
