@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from bnnbench.comparison.compare import compare as compare
+    from bnnbench.estimators.base import log_likelihood_scorer as log_likelihood_scorer
     from bnnbench.estimators.classifier import BayesianLogisticRegression as BayesianLogisticRegression
     from bnnbench.estimators.classifier import BNNClassifier as BNNClassifier
     from bnnbench.estimators.regressor import BNNRegressor as BNNRegressor
@@ -29,6 +30,7 @@ _HOMES = {
     "BNNRegressor": "estimators.regressor",
     "BNNClassifier": "estimators.classifier",
     "BayesianLogisticRegression": "estimators.classifier",
+    "log_likelihood_scorer": "estimators.base",
     "load": "estimators.saving",
     "compare": "comparison.compare",
     "compile_model": "stan.build",
