@@ -1,61 +1,54 @@
 """One model on one split: its scores by row, its time, its memory and its verdict."""
 
+import copy
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
 
 import pandas as pd
 import psutil
 from sklearn.base import clone
 
-from bnnbench.comparison.baselines import Baseline
 from bnnbench.comparison.runner import Record
 from bnnbench.datasets.splits import Split
 from bnnbench.diagnostics.scores import summarise
 from bnnbench.diagnostics.verdict import APPROXIMATE
-from bnnbench.diagnostics.watched import evenly_spaced
+from bnnbench.estimators import predictions
 from bnnbench.estimators.base import BayesianEstimator
-from bnnbench.tables.frames import as_frame
-from bnnbench.tables.schema import Overrules
+from bnnbench.estimators.baselines import Baseline
+from bnnbench.estimators.rows import Rows
+from bnnbench.model.data import evenly_spaced
 
 _SPREAD_ROWS = 500  # on which methods are held against NUTS
 
 
-def evaluate(model: Any, X: Any, y: Any, split: Split, overrules: Overrules | None = None) -> Record:
-    """Fit a copy of `model` on the split's training rows. `overrules` is for a baseline's features."""
-    X, y, (train, test) = as_frame(X), pd.Series(y), split
-    is_ours = isinstance(model, BayesianEstimator)
-    fitted: Any = clone(model) if is_ours else Baseline(model, overrules or Overrules())
-    X_train, y_train, X_test, y_test = X.iloc[train], y.iloc[train], X.iloc[test], y.iloc[test]
+def evaluate(model: BayesianEstimator | Baseline, rows: Rows, split: Split) -> Record:
+    """Fit a copy of `model` on the split's training rows."""
+    train, test = map(rows.take, split)
     with _peak_memory() as peak:
         began = time.perf_counter()
-        fitted.fit(X_train, y_train)
+        fitted = clone(model).fit_rows(train) if isinstance(model, BayesianEstimator) else copy.copy(model).fit(train)
         seconds = time.perf_counter() - began
-    record: Record = {
-        "fit_seconds": seconds,
-        "compile_seconds": 0.0,
-        "peak_mb": max(peak) / 2**20,
-        "verdict": "",
-    }
-    if is_ours:
-        by_row = fitted._row_scores(fitted._read_rows(X_test, y_test, least=1))
-        functions = fitted.sample_predictive(X_test.iloc[evenly_spaced(len(test), _SPREAD_ROWS)], kind="mean")
-        facts = fitted.posterior_.facts
+    record: Record = {"fit_seconds": seconds, "compile_seconds": 0.0, "peak_mb": max(peak) / 2**20, "verdict": ""}
+    if isinstance(fitted, BayesianEstimator):
+        fit, posterior = fitted.fit_, fitted.posterior_
+        by_row = predictions.row_scores(fit, test)
+        functions = fitted.sample_predictive(test.frame.iloc[evenly_spaced(len(test), _SPREAD_ROWS)], kind="mean")
         record |= {
-            "fit_seconds": facts["seconds"],
-            "compile_seconds": facts.get("compile seconds", 0.0),
-            "verdict": fitted.convergence().verdict if fitted.posterior_.kind == "exact" else APPROXIMATE,
-            "method": fitted.method_.name,
-            "description": f"{fitted._fitted.describe()}. {fitted.method_}.",
-            "notes": fitted.posterior_.remarks,
+            "fit_seconds": posterior.seconds,
+            "compile_seconds": posterior.compile_seconds,
+            "verdict": fit.convergence().verdict if posterior.kind == "exact" else APPROXIMATE,
+            "method": fit.method.name,
+            "description": f"{fit.fitted.describe()}. {fit.method}.",
+            "notes": posterior.remarks,
+            "point_masses": fit.fitted.point_masses,
             "sigma": getattr(fitted, "sigma_", None),
             "function_mean": functions.mean(axis=0).ravel(),
             "function_sd": functions.std(axis=0).ravel(),
         }
     else:
-        by_row = fitted.row_scores(X_test, y_test)
+        by_row = fitted.row_scores(test)
     return {
         **record,
         **summarise(by_row),

@@ -16,16 +16,19 @@ from typing import Any
 import joblib
 import orjson
 
+from bnnbench.inference.cluster import connected
 from bnnbench.runtime.files import replacing
 from bnnbench.runtime.progress import progress_bar
 from bnnbench.stan.build import STAN_MODELS, flat_source, program_path
 
 Record = dict[str, Any]
 
-_LIBRARIES = ("bnnbench", "cmdstanpy", "numpy", "scipy", "pandas", "scikit-learn", "arviz-stats")
+_LIBRARIES = ("bnnbench", "cmdstanpy", "numba", "numpy", "scipy", "pandas", "scikit-learn", "arviz-stats")
 # The code that can change a score. Editing a report or a command does not redo finished fits.
 _FITTING_CODE = (
     "model",
+    "engine",
+    "features",
     "stan",
     "inference",
     "tables",
@@ -95,11 +98,9 @@ def _failure(error: BaseException) -> Record:
 
 def _on_cluster(jobs: dict[int, Job], address: str) -> Iterator[tuple[int, Record]]:
     """The scheduler reruns a lost worker's jobs. Each worker builds its own executables."""
-    try:
-        from distributed import Client, as_completed
-    except ImportError:
-        raise ValueError("A scheduler needs Dask: install bnnbench's `dask` extra.") from None
-    with Client(address, set_as_default=False) as client:
+    with connected(address) as client:
+        from distributed import as_completed
+
         places = {client.submit(_attempt, job, pure=False): place for place, job in jobs.items()}
         for future in as_completed(places, loop=client.loop):
             try:
@@ -125,7 +126,7 @@ def environment() -> Record:
 @cache
 def _code_version() -> str:
     package = Path(__file__).parents[1]
-    sources = [path for folder in _FITTING_CODE for path in sorted((package / folder).glob("*.py"))]
+    sources = [path for folder in _FITTING_CODE for path in sorted((package / folder).rglob("*.py"))]
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in [*sources, *sorted(STAN_MODELS.glob("*.stan"))]))
     return digest.hexdigest() + repr([version(library) for library in _LIBRARIES])
 

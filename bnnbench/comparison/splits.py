@@ -11,21 +11,21 @@ from bnnbench.datasets.splits import Split
 from bnnbench.runtime.errors import check_count
 from bnnbench.tables.cells import as_numbers, first_of
 from bnnbench.tables.dates import as_dates, looks_like_dates
-from bnnbench.tables.encoding import Encoding
-from bnnbench.tables.schema import Overrules
 
 
-def duplicate_groups(X: pd.DataFrame, y: pd.Series, overrules: Overrules) -> np.ndarray:
+def duplicate_groups(cells: np.ndarray, y: pd.DataFrame) -> np.ndarray:
     """A number that copies of a row share, whatever their identifiers. A copy in training flatters a test row."""
-    features = pd.DataFrame(Encoding.learn(X, np.ones(len(X)), overrules).encode(X)[0], copy=False)
-    groups = pd.factorize(pd.util.hash_pandas_object(features.assign(y=pd.factorize(y)[0]), index=False))[0]
+    table = pd.DataFrame(np.column_stack([cells, *(pd.factorize(own)[0] for _, own in y.items())]), copy=False)
+    groups = pd.factorize(pd.util.hash_pandas_object(table, index=False))[0]
     # With so few distinct rows, repeats are the data and not an accident of it.
     return groups if np.bincount(groups).max() <= max(2, len(groups) / 20) else np.arange(len(groups))
 
 
 def deal(y: pd.Series, groups: np.ndarray, classifies: bool, seed: int) -> np.ndarray:
     """Each row's rank when groups are shuffled and then lined up by target. Evenly spaced ranks are stratified."""
-    strata = pd.factorize(y)[0] if classifies else 10 * y.rank(method="min").to_numpy().astype(int) // (len(y) + 1)
+    strata = (
+        pd.factorize(y)[0] if classifies else 10 * y.rank(method="min").fillna(0).to_numpy().astype(int) // (len(y) + 1)
+    )
     _, first_rows, group = np.unique(groups, return_index=True, return_inverse=True)
     order = np.lexsort([np.random.default_rng(seed).random(len(first_rows)), strata[first_rows]])
     return np.argsort(order)[group]
@@ -47,13 +47,18 @@ def make_splits(
     return [(np.flatnonzero(fold != index), np.flatnonzero(fold == index)) for index in range(int(cv))]
 
 
-def forward_splits(times: pd.Series, count: int) -> list[Split]:
-    """Splits that train on the past and test on what follows. Rows with one time stay together."""
+def time_ranks(times: pd.Series) -> np.ndarray:
+    """Each row's place in time, from 0. Rows with one time share it."""
     when = as_dates(times, None) if looks_like_dates(times) else pd.Series(as_numbers(times)[0])
     if (is_unknown := when.isna().to_numpy()).any():
         raise ValueError(
             f"Column {times.name!r} needs a date or number in every row, but has {first_of(times, is_unknown)}."
         )
-    codes, distinct = pd.factorize(when, sort=True)
-    parts = TimeSeriesSplit(count).split(distinct)
-    return [(np.flatnonzero(np.isin(codes, past)), np.flatnonzero(np.isin(codes, next_))) for past, next_ in parts]
+    return pd.factorize(when, sort=True)[0]
+
+
+def forward_splits(times: pd.Series, count: int) -> list[Split]:
+    """Splits that train on the past and test on what follows."""
+    ranks = time_ranks(times)
+    parts = TimeSeriesSplit(count).split(np.arange(ranks.max() + 1))
+    return [(np.flatnonzero(np.isin(ranks, past)), np.flatnonzero(np.isin(ranks, next_))) for past, next_ in parts]

@@ -20,10 +20,10 @@ class Comparison(pd.DataFrame):
     """A DataFrame with a row per model, as docs/comparing.md describes.
 
     `folds` has each fit's own figures, `by_row` each model's scores on each test row, and
-    `environment` the versions and hardware.
+    `environment` the versions and hardware. `merit` names the score that ranks the models.
     """
 
-    _metadata: ClassVar[list[str]] = ["folds", "by_row", "environment", "setting"]
+    _metadata: ClassVar[list[str]] = ["folds", "by_row", "environment", "setting", "merit"]
 
     def to_text(self) -> str:
         """The table for a terminal, with standard errors in brackets."""
@@ -40,7 +40,7 @@ class Comparison(pd.DataFrame):
         return write_comparison_page(self._view(), path)
 
     def _view(self) -> ComparisonView:
-        return ComparisonView(pd.DataFrame(self), self.folds, self.by_row, self.environment, self.setting)
+        return ComparisonView(pd.DataFrame(self), self.folds, self.by_row, self.environment, self.setting, self.merit)
 
 
 def tabulate(records: list[Record], clusters: np.ndarray, references: dict[Any, Any], setting: str) -> Comparison:
@@ -54,7 +54,8 @@ def tabulate(records: list[Record], clusters: np.ndarray, references: dict[Any, 
     errors = {name: next((r["error"] for r in own if r["error"]), "") for name, own in by_model.items()}
     # A model that failed on any fold has no scores: its other folds would not pair with the rest.
     by_row = {name: row_scores(own) for name, own in by_model.items() if not errors[name]}
-    merit = {name: rows["log_likelihood"] if "crps" in rows else -rows["log_loss"] for name, rows in by_row.items()}
+    ranked_by = _ranking_score([record for record in records if record["model"] in by_row])
+    merit = {name: rows[ranked_by] * (1 if ranked_by == "log_likelihood" else -1) for name, rows in by_row.items()}
     merit = {name: values for name, values in merit.items() if values.notna().all()}
     best = max(merit, key=lambda name: merit[name].mean(), default=None)
 
@@ -62,8 +63,8 @@ def tabulate(records: list[Record], clusters: np.ndarray, references: dict[Any, 
     for name, rows in by_row.items():
         own, row = by_model[name], table[name]
         for score, value in summarise(rows).items():
-            if score == "rmse":
-                error = _standard_error(rows["squared_error"], clusters) / (2 * value or 1)
+            if score.startswith("rmse"):
+                error = _standard_error(rows[score.replace("rmse", "squared_error", 1)], clusters) / (2 * value or 1)
             elif score in rows:
                 error = _standard_error(rows[score], clusters)
             else:
@@ -91,7 +92,18 @@ def tabulate(records: list[Record], clusters: np.ndarray, references: dict[Any, 
     notes = [" ".join(record.get("notes", ())) for record in records]
     result.folds, result.by_row, result.setting = pd.DataFrame(scalars).assign(notes=notes), by_row, setting
     result.environment = next((record["environment"] for record in records if not record["error"]), {})
+    result.merit = ranked_by
     return result
+
+
+def _ranking_score(records: list[Record]) -> str:
+    """A probability at a point mass and a density there cannot be compared, and the CRPS is fair to both."""
+    if any("log_loss" in record for record in records):
+        return "log_loss"
+    are_alike = len({(record["fold"], record.get("point_masses", "")) for record in records}) <= len(
+        {r["fold"] for r in records}
+    )
+    return "log_likelihood" if are_alike or not all("crps" in record for record in records) else "crps"
 
 
 def _standard_error(values: pd.Series, clusters: np.ndarray) -> float:
