@@ -21,6 +21,8 @@ _SCORES = (
     "log_loss",
     "brier",
     "calibration_error",
+    "rps",
+    "energy_score",
 )
 _HEADINGS = {
     "rmse": "RMSE",
@@ -29,6 +31,7 @@ _HEADINGS = {
     "coverage": "95% coverage",
     "width": "95% width",
     "brier": "Brier score",
+    "rps": "ranked probability score",
     "fit_seconds": "fit (s)",
     "compile_seconds": "compile (s)",
     "peak_mb": "peak memory (MB)",
@@ -60,6 +63,7 @@ class ComparisonView:
     by_row: dict[Any, pd.DataFrame]
     environment: dict[str, Any]
     setting: str
+    merit: str  # the score that ranks the models
 
     @property
     def scored(self) -> pd.DataFrame:
@@ -73,10 +77,6 @@ class ComparisonView:
             .dropna(subset="behind_best")
             .sort_values("behind_best")
         )
-
-    @property
-    def merit(self) -> str:
-        return "log_likelihood" if "log_likelihood" in self.table else "log_loss"
 
     @property
     def remarks(self) -> list[str]:
@@ -117,7 +117,7 @@ class ComparisonView:
         shown = {
             name: coverage_by_quintile(rows["prediction"].to_numpy(), rows["coverage"].to_numpy())["coverage"]
             for name, rows in self.by_row.items()
-            if "coverage" in rows
+            if "coverage" in rows and "prediction" in rows
         }
         return pd.DataFrame(shown).T.rename_axis(index="model", columns=None)
 

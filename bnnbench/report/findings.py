@@ -1,14 +1,15 @@
 """What is known about one fit, as plain tables."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 from bnnbench.diagnostics.convergence import Convergence
-from bnnbench.report import fit_figures
+from bnnbench.report import fit_figures, summary
 from bnnbench.report.style import draw_on
-from bnnbench.runtime.errors import check_choice
+from bnnbench.runtime.errors import check_choice, suggest
 
 # Each figure's function, its table, and the column by which `plot` takes one part of that table.
 _FIGURES = {
@@ -19,6 +20,8 @@ _FIGURES = {
     "prior_check": (fit_figures.predictive_check, "prior_check", None),
     "calibration": (fit_figures.calibration, "calibration", None),
     "predictions": (fit_figures.predictions, "predictions", None),
+    "survival": (fit_figures.survival, "survival", None),
+    "coefficients": (fit_figures.coefficients, "coefficients", None),
     "confusion": (fit_figures.confusion, "confusion", None),
     "importance": (fit_figures.importance, "importance", None),
     "dependence": (fit_figures.dependence, "dependence", "column"),
@@ -26,9 +29,13 @@ _FIGURES = {
 }
 
 
-@dataclass(frozen=True, repr=False)
-class Findings:
-    """`findings[name]` is a DataFrame, for each name in `tables`; `plot` draws each name in `figures`."""
+class UnknownTable(KeyError, ValueError):
+    """A mapping's error, and bad input too."""
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Findings(Mapping[str, pd.DataFrame]):
+    """A mapping of names to DataFrames. `plot` draws each name in `figures`, and `answers` has the gist in words."""
 
     target: str
     facts: dict[str, str]
@@ -36,10 +43,30 @@ class Findings:
     tables: dict[str, pd.DataFrame]
     rows: str  # which rows the tables describe
     in_sample: bool
+    n_training_rows: int
+    cautions: tuple[str, ...] = ()  # about the table
+    by_first_fit: bool = False  # whether the tables of quality are another fit's, which had not seen those rows
+    last_event: float | None = None
 
     def __getitem__(self, name: str) -> pd.DataFrame:
-        check_choice("table", name, self.tables)
+        if name not in self.tables:
+            raise UnknownTable(f"Unknown table {name!r}. {suggest(name, self.tables)}")
         return self.tables[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.tables)
+
+    def __len__(self) -> int:
+        return len(self.tables)
+
+    @property
+    def answers(self) -> list[summary.Answer]:
+        return summary.answers(self.target, self.tables, self.n_training_rows)
+
+    @property
+    def attention(self) -> list[str]:
+        """Whatever a reader should know before relying on the fit."""
+        return summary.attention(self.answers, self.convergence, self.cautions, self.last_event)
 
     @property
     def figures(self) -> list[str]:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bnnbench.diagnostics.verdict import STRICT_R_HAT
+from bnnbench.diagnostics.mixing import STRICT
 from bnnbench.report.style import BLUE, GREY, ORANGE, short
 
 
@@ -13,7 +13,7 @@ def r_hat(table: pd.DataFrame, ax: Any, target: str) -> None:
     for group, colour in (("predictions", BLUE), ("weights", ORANGE)):
         values = np.sort(table.loc[group, "R-hat"].clip(upper=10))
         ax.step(values, np.arange(1, len(values) + 1) / len(values), where="post", color=colour, label=group)
-    ax.axvline(STRICT_R_HAT, color=GREY, linestyle=":", label=f"R-hat = {STRICT_R_HAT}")
+    ax.axvline(STRICT.r_hat, color=GREY, linestyle=":", label=f"R-hat = {STRICT.r_hat}")
     ax.set(xlabel="R-hat", ylabel="Share at or below", ylim=(0, 1.02))
     ax.legend(loc="lower right")
 
@@ -89,10 +89,59 @@ def predictions(table: pd.DataFrame, ax: Any, target: str) -> None:
         linewidth=1,
         label="95% interval",
     )
-    ax.plot(shown["predicted"], shown["observed"], ".", color="black", markersize=3, label="row")
+    sides = shown.get("censored", 0 * shown["observed"])
+    for side, marker, colour, label in (
+        (0, ".", "black", "row"),
+        (1, "^", ORANGE, "at least"),
+        (-1, "v", ORANGE, "at most"),
+    ):
+        if len(own := shown[sides == side]):
+            ax.plot(own["predicted"], own["observed"], marker, color=colour, markersize=3 - abs(side) / 2, label=label)
     ax.axline((shown["predicted"].mean(),) * 2, slope=1, color=GREY, linestyle=":")
     ax.set(xlabel=f"Predicted {short(target, 40)}", ylabel=f"Observed {short(target, 30)}")
+    _legend_above(ax, columns=4)
+
+
+def survival(table: pd.DataFrame, ax: Any, target: str) -> None:
+    low, high = (table["observed"] + sign * 2 * table["error"] for sign in (-1, 1))
+    ax.fill_between(table.index, low, high, color=GREY, alpha=0.25, linewidth=0)
+    ax.plot(table["observed"], color="black", linewidth=1, label="observed")
+    ax.plot(table["predicted"], color=BLUE, label="predicted")
+    ax.set(xlabel=short(target, 60), ylabel="Share that lasts longer")
     _legend_above(ax)
+
+
+def odds_ratios(coefficients: pd.DataFrame, most: int = 40) -> pd.DataFrame:
+    """The terms to show, by readable names: if there are too many, those whose direction is clearest."""
+    table = coefficients[coefficients.index.get_level_values("term") != "intercept"]
+    clearness = (table["estimate"].abs() / (table["upper"] - table["lower"])).to_numpy()
+    table = table.iloc[np.sort(np.argsort(-clearness)[:most])]
+    terms = (": ".join(map(str, term)) if isinstance(term, tuple) else term for term in table.index)
+    names = [
+        f"{term} (against {reference})" if reference else term for term, reference in zip(terms, table["reference"])
+    ]
+    shown = table[["odds_ratio", "odds_ratio_lower", "odds_ratio_upper"]].set_axis(
+        ["odds ratio", "lower", "upper"], axis=1
+    )
+    return shown.set_axis(pd.Index(names, name="term"))
+
+
+def coefficients(table: pd.DataFrame, ax: Any, target: str) -> None:
+    shown = odds_ratios(table, 15).iloc[::-1].clip(1e-6, 1e6)
+    places = np.arange(len(shown))
+    ax.axvline(1, color=GREY, linestyle=":")
+    ax.hlines(places, shown["lower"], shown["upper"], color=BLUE)
+    ax.plot(shown["odds ratio"], places, "o", color=BLUE, markersize=4)
+    ax.set_yticks(places, [short(name, 34) for name in shown.index])
+    ax.set(xlabel="Odds ratio", xscale="log", ylim=(-0.6, len(shown) - 0.4))
+    low, high = np.log10(ax.get_xlim())
+    ticks = {
+        float(f"{tick:.2g}")
+        for tick in 10 ** np.linspace(low, high, 7)[1:-1]
+        if abs(np.log10(tick)) > (high - low) / 10
+    }
+    ax.set_xticks(sorted({1, *ticks}), [f"{tick:g}" for tick in sorted({1, *ticks})])
+    ax.minorticks_off()
 
 
 def confusion(table: pd.DataFrame, ax: Any, target: str) -> None:

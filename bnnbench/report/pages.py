@@ -15,16 +15,22 @@ import pandas as pd
 
 from bnnbench.report.comparison_view import ComparisonView, heading
 from bnnbench.report.findings import Findings
+from bnnbench.report.fit_figures import odds_ratios
 from bnnbench.report.style import new_axes
 from bnnbench.runtime.files import PAGE, replacing
 
 
-def write_fit_page(findings: Findings, path: str | os.PathLike[str], held_out: pd.DataFrame | None = None) -> Path:
-    def images(name: str, most: int = 6) -> list[str]:
-        parts = findings.parts(name)[:most] if name in findings.figures else []
-        return [_image(partial(findings.plot, name, part)) for part in parts]
+def write_fit_page(targets: list[Findings], path: str | os.PathLike[str], held_out: pd.DataFrame | None = None) -> Path:
+    """`targets` has the findings for each target. `held_out` takes the place of their table of scores."""
 
-    return _write("fit.html", path, found=findings, held_out=held_out, images=images)
+    def images(found: Findings, name: str, most: int = 6) -> list[str]:
+        parts = found.parts(name)[:most] if name in found.figures else []
+        return [_image(partial(found.plot, name, part)) for part in parts]
+
+    attention = list(dict.fromkeys(point for found in targets for point in found.attention))
+    return _write(
+        "fit.html", path, targets=targets, attention=attention, held_out=held_out, images=images, odds=odds_ratios
+    )
 
 
 def write_comparison_page(view: ComparisonView, path: str | os.PathLike[str]) -> Path:
