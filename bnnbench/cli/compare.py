@@ -18,8 +18,7 @@ from bnnbench.runtime.files import PAGE
 @click.option("--stan-file", type=shared.EXISTING_FILE, help="Add a row for your own Stan program, fitted by NUTS.")
 @click.option("--baseline/--no-baseline", default=True, help="Add a row for a regularised linear model.")
 @click.option("--cv", type=int, default=5, show_default=True, help="The number of folds.")
-@click.option("--group", metavar="COL", help="Keep rows with the same value in one fold. Not used as a feature.")
-@click.option("--time", metavar="COL", help="Always test on rows later than the training rows.")
+@shared.split_options
 @click.option("--report", type=shared.NEW_FILE, help="Also write an HTML report.")
 @click.option("--out", type=shared.FOLDER, help="Keep each fit's result here, so that a stopped run resumes.")
 @shared.scheduler_option
@@ -32,8 +31,6 @@ def compare(
     stan_file: Path | None,
     baseline: bool,
     cv: int,
-    group: str | None,
-    time: str | None,
     report: Path | None,
     out: Path | None,
     scheduler: str | None,
@@ -41,21 +38,14 @@ def compare(
     **options: Any,
 ) -> None:
     """Cross-validate methods, architectures and priors on the same splits of TABLE."""
-    from bnnbench.cli.training import Training, find_column, parse_method
+    from bnnbench.cli.training import Training, parse_method
     from bnnbench.comparison.compare import compare
     from bnnbench.comparison.splits import forward_splits
     from bnnbench.runtime.progress import notify
-    from bnnbench.tables.cells import as_labels
 
-    if group and time:
-        raise ValueError("Give --group or --time, not both.")
     shared.check_outputs([(report, PAGE)], [options["table"]])
     training = Training.read(**options)
-    X, groups = training.X, None
     notify(f"Task: {training.task} ({training.why})")
-    if group:
-        groups = as_labels(X[group := find_column(group, X)])
-        training.options["drop"] = [*(training.options["drop"] or ()), group]
 
     axes = [shared.split_list(methods), list(hidden) or [""], shared.split_list(prior) or [""]]
     models: dict[str, Any] = {}
@@ -66,16 +56,19 @@ def compare(
     if stan_file is not None:
         widths = shared.parse_hidden(hidden[0]) if hidden else None
         models[stan_file.name] = training.estimator(stan_file=stan_file.resolve(), hidden=widths)
-    if baseline:
+    if baseline and training.censored is not None:
+        notify("No linear baseline: it cannot take censored rows")
+    elif baseline:
         models["linear"] = "linear"
 
-    splits = forward_splits(X[find_column(time, X)], cv) if time else cv
+    splits = cv if training.times is None else forward_splits(training.times, cv)
     table = compare(
         models,
-        X,
+        training.X,
         training.y,
         cv=splits,
-        groups=groups,
+        groups=training.groups,
+        censored=training.censored,
         random_state=options["random_state"],
         out=out,
         scheduler=scheduler,

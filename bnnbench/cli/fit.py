@@ -29,12 +29,15 @@ _FEW_COLUMNS, _MOST_NAMED = 30, 300
     show_default=True,
     help="The share of rows to score a first fit on; 0 skips that.",
 )
+@shared.split_options
 @click.option("--method", default="auto", help="auto, nuts, mclmc, sghmc, svgd, advi, pathfinder, laplace or lbfgs.")
 @click.option(
     "--method-option", multiple=True, metavar="NAME=VALUE", help="An option of the method, such as draws=500."
 )
 @click.option("--hidden", metavar="16,16", help="The hidden layers' widths. Default: by the number of rows.")
-@click.option("--prior", help="hierarchical, standard or gamma.")
+@click.option("--prior", help="hierarchical, horseshoe, standard or gamma.")
+@click.option("--stan-file", type=shared.EXISTING_FILE, help="Fit your own Stan program.")
+@click.option("--scheduler", metavar="ADDRESS", help="Spread the engine's chains over this Dask cluster.")
 @click.option("--output-dir", type=shared.FOLDER, help="Keep CmdStan's output here.")
 @shared.estimator_options
 @shared.json_option
@@ -54,7 +57,9 @@ def fit(
     """
     from bnnbench.cli.training import Training, parse_method, schema_of
     from bnnbench.comparison.holdout import score_holdout
-    from bnnbench.report.pages import write_fit_page
+    from bnnbench.estimators.cautions import about_giveaways
+    from bnnbench.estimators.coefficients import coefficients
+    from bnnbench.estimators.explaining import write_report
 
     def say(text: str) -> None:
         if not as_json:
@@ -64,14 +69,19 @@ def fit(
     shared.check_outputs([(out, MODEL) if out else (_DEFAULT_OUT, None), (report, PAGE)], [options["table"]])
     chosen = {"method": parse_method(method, method_option), "hidden": hidden and shared.parse_hidden(hidden)}
     training = Training.read(**options)
-    model, X, y = training.estimator(**chosen), training.X, training.y
+    model = training.estimator(**chosen)
+    rows = model.spec().read(training.X, training.y, censored=training.censored)
     say(f"Task: {training.task} ({training.why}).")
-    held_out = score_holdout(model, X, y, holdout) if holdout else None
+    held_out = score_holdout(model, rows, holdout, training.groups, training.times) if holdout else None
     if held_out is not None:
-        say(f"\nQuality on {held_out.attrs['rows']:,} held-out rows:")
-        say(held_out.to_string(float_format="{:.4g}".format))
+        say(f"\nQuality on {len(held_out.rows):,} held-out rows ({held_out.how}):")
+        say(
+            (held_out.scores.T if rows.y.shape[1] > 1 else held_out.scores).to_string(
+                float_format="{:.4g}".format, na_rep=""
+            )
+        )
 
-    model.fit(X, y)
+    result = model.fit_rows(rows).fit_
     for column in schema_of(model).columns:
         column.decimal_marks = training.decimal_marks
     if out is None and _DEFAULT_OUT.is_file():
@@ -80,21 +90,32 @@ def fit(
         if kind_of(_DEFAULT_OUT) != MODEL:
             _DEFAULT_OUT.unlink()
     model.save(out := out or _DEFAULT_OUT)
-    facts, convergence, uses = model.posterior_.facts, model.convergence(), model.columns_["use"]
-    say(f"\nFitted {facts['rows']:,} rows in {facts['seconds']:.1f} s by {model.method_}.")
+    convergence, uses = model.convergence(), model.columns_["use"]
+    say(f"\nFitted {len(rows):,} rows in {result.posterior.seconds:.1f} s by {result.method}.")
     say(_describe_columns(uses.to_dict()))
+    for caution in (
+        giveaways := about_giveaways(result.encoding, result.encoding.read(rows.frame), result.target_of(rows))
+    ):
+        say(f"\n{textwrap.fill(caution, 110)}")
+    terms = coefficients(result, 0.95) if options["model"] == "logistic" and options["stan_file"] is None else None
+    if terms is not None:
+        say("\nLog odds and odds ratios, with 95% intervals:")
+        say(terms.to_string(float_format="{:.4g}".format, max_rows=200))
     say(f"\n{convergence}\n\nSaved {out}.")
     if report is not None:
-        write_fit_page(model.explain(), report, held_out)
+        checked, scores = ((held_out.first, held_out.rows), held_out.scores) if held_out else (None, None)
+        write_report(result, rows, report, checked, scores)
         say(f"Wrote {report}.")
     if as_json:
         shared.echo_json(
             {
                 "task": training.task,
                 "model": str(out),
-                "facts": facts,
+                "facts": result.posterior.facts,
                 "columns": uses.to_dict(),
-                "held_out": None if held_out is None else held_out.to_dict("index"),
+                "cautions": giveaways,
+                "held_out": held_out and held_out.scores.rename(str.strip).to_dict("index"),
+                "coefficients": None if terms is None else terms.reset_index().to_dict("records"),
                 "convergence": convergence.to_dict(),
             }
         )

@@ -38,9 +38,36 @@ n_jobs_option = click.option("--n-jobs", type=int, help="Cores to use. Default: 
 scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 sheet_option = click.option("--sheet", help="The workbook's sheet, by name or by number from 1.")
 
+trust_option = click.option(
+    "--trust", is_flag=True, help="Compile and run the Stan program in the model's file, if it has one."
+)
+
+censoring_options = together(
+    click.option(
+        "--censored",
+        metavar="COL",
+        help="A column that is true, 1 or 'right' where the target is at least its value, and 'left' where at most.",
+    ),
+    click.option(
+        "--event",
+        metavar="COL",
+        help="The opposite: true or 1 where the target was observed, and else it is at least its value.",
+    ),
+)
+
+split_options = together(
+    click.option(
+        "--group", metavar="COL", help="Keep rows with the same value on one side of a split. Not used as a feature."
+    ),
+    click.option("--time", metavar="COL", help="Always test on rows later than the training rows."),
+)
+
 table_options = together(
     click.argument("table", type=TABLE),
-    click.option("--target", required=True, metavar="COL", help="The column to predict."),
+    click.option(
+        "--target", required=True, multiple=True, metavar="COL", help="The column to predict; repeat for several."
+    ),
+    censoring_options,
     click.option("--header/--no-header", default=True, help="With no header, columns are numbered from 1."),
     sheet_option,
     click.option(
@@ -56,10 +83,20 @@ table_options = together(
 estimator_options = together(
     click.option("--model", type=click.Choice(["network", "logistic"]), default="network", show_default=True),
     click.option("--activation", help="tanh, relu or logistic."),
-    click.option("--noise", help="varying, constant or student."),
+    click.option("--noise", help="flexible, negative_binomial, poisson, varying, constant or student."),
+    click.option("--exposure", metavar="COL", help="The time at risk, or whatever else a count is proportional to."),
+    click.option("--order", metavar="LOW,...,HIGH", help="The classes from lowest to highest, if they are grades."),
+    click.option(
+        "--column-prior",
+        multiple=True,
+        metavar="COL=MEAN,SD",
+        help="For --model logistic: a coefficient's prior, in log odds per unit.",
+    ),
     click.option("--ordered-biases/--no-ordered-biases", default=None, help="Whether biases ascend in each layer."),
     click.option("--target-transform", help="log, for a positive target; logit, for one between 0 and 1."),
-    click.option("--scaling", help="columns, or shared to keep numeric columns on one scale."),
+    click.option(
+        "--scaling", help="auto; columns, to only standardise; or shared, to keep numeric columns on one scale."
+    ),
     click.option("--seed", "--random-state", "random_state", type=int, default=0, show_default=True),
     n_jobs_option,
     click.option("--time-limit", type=float, metavar="SECONDS", help="Return each fit's best so far after this long."),
@@ -70,6 +107,13 @@ estimator_options = together(
 
 def split_list(text: str) -> list[str]:
     return [part.strip() for part in text.split(",") if part.strip()]
+
+
+def parse_numbers(text: str, flag: str) -> list[float]:
+    try:
+        return [float(part) for part in split_list(text)]
+    except ValueError:
+        raise ValueError(f"{flag} takes numbers with commas between them, not {text!r}.") from None
 
 
 def parse_hidden(text: str) -> str | tuple[int, ...]:

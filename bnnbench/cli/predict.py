@@ -24,6 +24,10 @@ from bnnbench.cli import options as shared
     show_default=True,
     help="An interval for a new observation, or for the function (for classes, each probability).",
 )
+@click.option("--quantiles", default="", metavar="0.1,0.5,...", help="Add these quantiles of a new observation.")
+@click.option("--above", default="", metavar="VALUE,...", help="Add the chance of passing each of these values.")
+@click.option("--explain", is_flag=True, help="Add each column's contribution to the prediction.")
+@shared.trust_option
 @click.option("--carry", multiple=True, metavar="COL,...", help="The columns to copy to the output. Default: all.")
 @click.option("--header/--no-header", default=None, help="Default: as the model's own table had.")
 @shared.sheet_option
@@ -35,6 +39,10 @@ def predict(
     out: Path | None,
     prob: float,
     kind: str,
+    quantiles: str,
+    above: str,
+    explain: bool,
+    trust: bool,
     carry: tuple[str, ...],
     header: bool | None,
     sheet: str | None,
@@ -48,7 +56,8 @@ def predict(
 
     out = None if str(out) == "-" else out
     shared.check_outputs([(out, kind_for(out))] if out else [], [model_file, table])
-    predictions = Predictions(load(model_file).set_params(n_jobs=n_jobs), prob, kind, carry)
+    asked = shared.parse_numbers(quantiles, "--quantiles"), shared.parse_numbers(above, "--above"), explain
+    predictions = Predictions(load(model_file, trust=trust).set_params(n_jobs=n_jobs), prob, kind, carry, *asked)
     results = predictions.for_file(table, header, sheet)
     if out is not None:
         write_blocks(results, out)

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from bnnbench.cli.training import find_listed, schema_of
+from bnnbench.cli.training import find_listed, schema_of, was_numbered
 from bnnbench.runtime.errors import ExtrapolationWarning
 from bnnbench.runtime.progress import notify
 from bnnbench.tables.columns import Column
@@ -24,9 +25,12 @@ class Predictions:
     prob: float
     kind: str
     carry: tuple[str, ...]
+    quantiles: list[float]
+    above: list[float]
+    explains: bool
 
     def for_file(self, path: Path, header: bool | None, sheet: str | None) -> Iterator[pd.DataFrame]:
-        header = not self._was_numbered() if header is None else header
+        header = not was_numbered(self.model) if header is None else header
         used, far = schema_of(self.model).used, Counter[str]()
         wanted = [column.name for column in used[:5]] if header else []
         with read_blocks(path, header=header, sheet=sheet, wanted=wanted, known=used) as blocks:
@@ -41,13 +45,9 @@ class Predictions:
             listed = ", ".join(map(repr, columns[:5]))
             notify(f"{far.total():,} row(s) lie far outside the training data, in {listed}: see outside_training")
 
-    def _was_numbered(self) -> bool:
-        names = [*(column.name for column in schema_of(self.model).columns), self.model.target_name_]
-        return set(names) == {str(number + 1) for number in range(len(names))}
-
     def _inputs(self, block: Table, header: bool) -> pd.DataFrame:
         X, names = block.values, [column.name for column in schema_of(self.model).columns]
-        if header or (self._was_numbered() and X.shape[1] == len(names) + 1):
+        if header or (was_numbered(self.model) and X.shape[1] > len(names)):
             return X
         if X.shape[1] != len(names):
             raise ValueError(
@@ -70,7 +70,8 @@ class Predictions:
 
     def _added(self, X: pd.DataFrame) -> pd.DataFrame:
         try:
-            with warnings.catch_warnings(action="ignore", category=ExtrapolationWarning):
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Rows lie far outside", ExtrapolationWarning)  # a column says so
                 added = self._predicted(X).set_axis(X.index)
         except ValueError:
             # The model counts rows from the start of the block. This names a bad cell by its row in the file.
@@ -80,18 +81,46 @@ class Predictions:
         return added.assign(outside_training=self.model.outside_training(X))
 
     def _predicted(self, X: pd.DataFrame) -> pd.DataFrame:
+        model, is_classes = self.model, hasattr(self.model, "classes_")
+        if is_classes and (self.quantiles or self.above):
+            raise ValueError("--quantiles and --above are for a numeric target.")
+        table = pd.DataFrame(self._of_classes(X) if is_classes else self._of_numbers(X))
+        if self.explains:
+            parts = model.contributions(X).reset_index(drop=True)
+            names = (f"{own[0]}_from_{own[1]}" if parts.columns.nlevels > 1 else f"from_{own}" for own in parts.columns)
+            table = pd.concat([table, parts.set_axis(list(names), axis=1)], axis=1)
+        table = table.apply(_rounded)
+        if is_classes:
+            table.insert(
+                0, "prediction", model.classes_[table.iloc[:, : len(model.classes_)].to_numpy().argmax(axis=1)]
+            )
+        return table
+
+    def _of_classes(self, X: pd.DataFrame) -> dict[str, np.ndarray]:
         model = self.model
-        if not hasattr(model, "classes_"):
-            mean, (lower, upper) = model.predict(X), model.predict_interval(X, self.prob, self.kind).T
-            return pd.DataFrame({"prediction": mean, "lower": lower, "upper": upper}).map(_rounded)
-        probabilities = model.predict_proba(X)
-        columns = {f"p_{label}": values for label, values in zip(model.classes_, probabilities.T)}
+        columns = {f"p_{label}": values for label, values in zip(model.classes_, model.predict_proba(X).T)}
         if self.kind == "mean":
             for label, (lower, upper) in zip(model.classes_, model.predict_interval(X, self.prob).transpose(1, 2, 0)):
                 columns |= {f"lower_{label}": lower, f"upper_{label}": upper}
-        table = pd.DataFrame(columns).map(_rounded)
-        table.insert(0, "prediction", model.classes_[probabilities.argmax(axis=1)])
-        return table
+        return columns
+
+    def _of_numbers(self, X: pd.DataFrame) -> dict[str, np.ndarray]:
+        model = self.model
+        if self.kind == "mean":
+            mean, ends = model.predict(X), model.predict_interval(X, self.prob, self.kind)
+        else:
+            mean, ends = model.predict(X, return_interval=self.prob)
+        columns = {"prediction": mean, "lower": ends[..., 0], "upper": ends[..., 1]}
+        if self.quantiles:
+            quantiles = np.moveaxis(model.predict_quantiles(X, self.quantiles), -1, 0)
+            columns |= {f"q_{level:.12g}": values for level, values in zip(self.quantiles, quantiles)}
+        if self.above:
+            shares = np.moveaxis(1 - model.predict_cdf(X, self.above), -1, 0)
+            columns |= {f"p_above_{value:.12g}": values for value, values in zip(self.above, shares)}
+        if mean.ndim == 1:
+            return columns
+        targets = enumerate(model.fit_.target_names)
+        return {f"{target}_{name}": values[:, place] for place, target in targets for name, values in columns.items()}
 
     def _beside(self, block: Table, added: pd.DataFrame) -> pd.DataFrame:
         carried = block.cells[find_listed(self.carry, block.cells)] if self.carry else block.cells
@@ -104,6 +133,6 @@ def _is_unsettled(column: Column) -> bool:
     return column.role == DATE and column.day_first is None
 
 
-def _rounded(value: float) -> float:
+def _rounded(values: pd.Series) -> pd.Series:
     """The last digits are rounding error, which depends on a row's place among the others."""
-    return float(f"{value:.12g}")
+    return pd.Series([float(f"{value:.11g}") for value in values.tolist()], values.index)
