@@ -1,5 +1,6 @@
 import ast
 import inspect
+from graphlib import TopologicalSorter
 
 import pytest
 from support import ROOT, python
@@ -12,9 +13,11 @@ LAYERS = [
     "comparison",
     "estimators",
     "report",
-    "diagnostics",
     "inference",
+    "diagnostics",
     "stan",
+    "features",
+    "engine",
     "model",
     "tables",
     "datasets",
@@ -47,9 +50,27 @@ def test_imports_run_one_way():
                 assert LAYERS.index(imported) >= LAYERS.index(layer_of(path)), f"{path} imports {name}"
 
 
-@pytest.mark.parametrize(("library", "layer"), [("cmdstanpy", "stan"), ("arviz", "diagnostics"), ("click", "cli")])
+@pytest.mark.parametrize(
+    ("library", "layer"),
+    [("cmdstanpy", "stan"), ("arviz", "diagnostics"), ("click", "cli"), ("llvmlite", "engine"), ("torch", "engine")],
+)
 def test_a_library_has_one_way_in(library, layer):
     assert {layer_of(path) for path in SOURCES if any(name.startswith(library) for name in imports(path))} == {layer}
+
+
+def test_no_module_imports_one_that_imports_it():
+    modules = {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path for path in SOURCES
+    }
+
+    def needed(path):
+        froms = [node for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.ImportFrom)]
+        members = {f"{node.module}.{alias.name}" for node in froms for alias in node.names}
+        return {*imports(path), *members} & modules.keys()
+
+    graph = {name: needed(path) - {name} for name, path in modules.items()}
+    assert sum(map(len, graph.values())) > 500
+    assert len(list(TopologicalSorter(graph).static_order())) == len(modules)
 
 
 def test_public_names_have_docstrings():

@@ -8,7 +8,10 @@ from typing import Any
 
 import pandas as pd
 
+from bnnbench.comparison.evaluation import evaluate
 from bnnbench.comparison.runner import Job, Record, environment, run_jobs
+from bnnbench.datasets.splits import Split
+from bnnbench.estimators.base import BayesianEstimator
 from bnnbench.report.style import draw_on, new_axes
 from bnnbench.runtime.errors import FitError
 from bnnbench.runtime.files import replacing
@@ -63,7 +66,11 @@ def measure(model: Any, X_test: Any, y_test: Any) -> Record:
     """A fitted model's held-out scores, its time without compiling, and its verdict."""
     posterior = model.posterior_
     verdict = model.convergence().verdict if posterior.kind == "exact" else "approximate"
-    return {**model.scores(X_test, y_test), "seconds": posterior.facts["seconds"], "verdict": verdict}
+    return {**model.scores(X_test, y_test), "seconds": posterior.seconds, "verdict": verdict}
+
+
+def evaluation_job(labels: Record, model: BayesianEstimator, X: Any, y: Any, split: Split) -> Job:
+    return Job(labels, evaluate, (model, model.spec().read(X, y), split))
 
 
 def summary(results: pd.DataFrame, by: str | list[str], columns: list[str], how: str = "mean") -> pd.DataFrame:

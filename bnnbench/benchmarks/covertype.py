@@ -22,7 +22,7 @@ def fit(method: str, seed: int) -> dict[str, Any]:
         prior="gamma", method=REFERENCE if method == "svgd" else method, random_state=seed
     )
     model = BNNClassifier(random_state=seed) if method == "network" else logistic
-    record = evaluate(model, X, cover == 2, random_split(len(X), round(0.8 * len(X)), seed))
+    record = evaluate(model, model.spec().read(X, cover == 2), random_split(len(X), round(0.8 * len(X)), seed))
     return {
         name: record[name]
         for name in ("accuracy", "log_loss", "calibration_error", "fit_seconds", "peak_mb", "verdict")

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.datasets import make_friedman1
 
 from bnnbench import NUTS, BNNRegressor
 from bnnbench.benchmarks.bench import Bench, summary
@@ -16,10 +17,16 @@ from bnnbench.benchmarks.plain import plain_data, plain_draws, plain_executable,
 from bnnbench.benchmarks.race import race_job
 from bnnbench.comparison.runner import Job
 from bnnbench.datasets.synthetic import toy
-from bnnbench.inference.held_out_noise import outputs_on
-from bnnbench.inference.warm_start import held_scales, random_start
-from bnnbench.model.likelihoods import Classes, ConstantNoise
-from bnnbench.model.network import Network, Problem
+from bnnbench.estimators.spec import Spec
+from bnnbench.inference.budgets import stan_cost
+from bnnbench.inference.starts import random_start
+from bnnbench.model.data import Data, Features, Inputs, Target
+from bnnbench.model.families.classes import Classes
+from bnnbench.model.families.normal import ConstantNoise
+from bnnbench.model.families.scale import TargetScale
+from bnnbench.model.fitted import FittedModel
+from bnnbench.model.model import Model, Problem
+from bnnbench.model.terms.network import Network
 from bnnbench.stan.build import build
 from bnnbench.stan.coordinates import Coordinates, program_for
 from bnnbench.stan.output import read_console, read_outputs
@@ -42,27 +49,39 @@ VARIANTS: dict[str, dict[str, Any]] = {
 }
 
 
-def problem_of_shape(name: str, **options: Any) -> Problem:
+def problem_of_shape(
+    name: str, activation: str = "logistic", prior_name: str = "standard", ordered_biases: bool = False
+) -> Problem:
     rows, features, hidden, classes = SHAPES[name]
     random = np.random.default_rng(0)
-    likelihood = Classes(classes) if classes else ConstantNoise()
-    network = replace(Network(features, hidden, likelihood, "logistic", "standard", False), **options)
+    family = Classes(classes) if classes else ConstantNoise(TargetScale())
+    model = Model((Network((1,) * features, hidden, family.n_outputs, activation),), family, prior_name, ordered_biases)
     y = random.integers(classes, size=rows) if classes else random.normal(size=rows)
-    return Problem(network, random.normal(size=(rows, features)).round(3), y, np.ones(rows))
+    return Problem(
+        model, Data(Features(Inputs(random.normal(size=(rows, features)).round(3))), Target(y), np.ones(rows))
+    )
 
 
 def time_stan(problem: Problem, plain: bool = False) -> float:
-    network = problem.network
-    theta = network.sort_units(random_start(network, held_scales(network), 1, np.random.default_rng(0)))[0]
+    model = problem.model
+    theta = model.sort_units(random_start(model, model.prior.held_scales(problem.data), 1, np.random.default_rng(0)))[0]
     if plain:
-        return _per_step(plain_executable(network), plain_data(problem), plain_parameters(network, theta), problem)
-    coordinates = Coordinates(network, ordered=network.ordered_biases)
-    return _per_step(build(program_for(network)), coordinates.data(problem), coordinates.to_stan(theta), problem)
+        return _per_step(plain_executable(model), plain_data(problem), plain_parameters(model, theta), problem)
+    coordinates = Coordinates(model, ordered=model.ordered_biases)
+    return _per_step(build(program_for(model)), coordinates.data(problem), coordinates.to_stan(theta), problem)
+
+
+def time_noises(rows: int, scaling: str) -> dict[str, float]:
+    """The default network on a simulated table of ten columns, with the same features under two noises."""
+    X, y = make_friedman1(rows, noise=1, random_state=0)
+    specs = {noise: Spec("numbers", "hierarchical", scaling=scaling, noise=noise) for noise in ("varying", "flexible")}
+    problems = {noise: spec.prepare(spec.read(X, y)).problem for noise, spec in specs.items()}
+    return pd.DataFrame([{noise: time_stan(own) for noise, own in problems.items()} for _ in range(3)]).min().to_dict()
 
 
 def _per_step(executable: Path, data: dict[str, Any], start: dict[str, Any], problem: Problem) -> float:
     """With a tiny fixed step, every NUTS iteration runs to the depth cap."""
-    steps = 1e9 / problem.gradient_cost
+    steps = 1e9 / stan_cost(problem)
     depth = int(np.clip(np.log2(steps), 5, 8))
     with scratch_folder() as scratch:
         arguments = {
@@ -96,8 +115,20 @@ def time_programs(shape: str) -> dict[str, float]:
 
 def jax_job(shape: str) -> Job:
     problem, rows = problem_of_shape(shape), np.arange(SHAPES[shape][0])
-    settings = {"sizes": problem.network.sizes, "steps": max(20, int(1e9 / problem.gradient_cost))}
-    return race_job({"shape": shape}, "with_jax_gradient", settings, problem.x, problem.y, (rows, rows[:1]))
+    _, features, hidden, classes = SHAPES[shape]
+    settings = {
+        "sizes": [features, *hidden, classes or 1],
+        "kind": "logistic",
+        "steps": max(20, int(1e9 / stan_cost(problem))),
+    }
+    return race_job(
+        {"shape": shape},
+        "with_jax_gradient",
+        settings,
+        problem.data.features.x.values,
+        problem.data.target.values,
+        (rows, rows[:1]),
+    )
 
 
 def sample_toy(program: str) -> dict[str, float]:
@@ -113,8 +144,9 @@ def sample_toy(program: str) -> dict[str, float]:
             "seconds": model.posterior_.facts["seconds"],
             "mse": np.mean((model.predict(X[800:]) - y[800:]) ** 2),
         }
-    encoding, target, problem = model._prepare(model._read_rows(X[:800], y[:800]), None)
-    executable = plain_executable(problem.network)
+    prepared = model.spec().prepare(model.spec().read(X[:800], y[:800]))
+    encoding, problem = prepared.encoding, prepared.problem
+    executable = plain_executable(problem.model)
     with scratch_folder() as scratch:
         began = time.time()
         lengths = {"chains": 2, "parallel_chains": 2, "iter_warmup": 300, "iter_sampling": 300, "seed": 1}
@@ -124,13 +156,13 @@ def sample_toy(program: str) -> dict[str, float]:
             {"data": write_json(scratch / "data.json", plain_data(problem)), **lengths},
         )
         run_calls(executable, [call], scratch)
-        theta = np.vstack([plain_draws(problem.network, output) for output in read_outputs(call.folder)])
+        theta = np.vstack([plain_draws(problem.model, output) for output in read_outputs(call.folder)])
         seconds = time.time() - began
-    outputs = outputs_on(replace(problem, x=encoding.encode(pd.DataFrame(X[800:]))[0]), theta)
-    return {"seconds": seconds, "mse": np.mean((target.decode(outputs[:, 0].mean(axis=0)) - y[800:]) ** 2)}
+    predicted = FittedModel.of(problem.model, theta).mixture(encoding.features(X[800:])).mean()
+    return {"seconds": seconds, "mse": np.mean((predicted - y[800:]) ** 2)}
 
 
-def run(bench: Bench, only: Sequence[str] = ("stan", "jax", "toy")) -> None:
+def run(bench: Bench, only: Sequence[str] = ("stan", "jax", "noises", "toy")) -> None:
     table = bench.grid(time_programs, shape=SHAPES).set_index("shape")[["plain", "tuned", *VARIANTS]]
     ratios = pd.DataFrame({"plain / tuned": table["plain"] / table["tuned"]})
     if "jax" in only:
@@ -140,6 +172,11 @@ def run(bench: Bench, only: Sequence[str] = ("stan", "jax", "toy")) -> None:
     ratios.loc["geometric mean"] = np.exp(np.log(ratios).mean())
     bench.show("microseconds", table, "per gradient")
     bench.show("ratios", ratios)
+    if "noises" in only:
+        noises = bench.grid(time_noises, rows=[300, 3000], scaling=["auto", "columns"]).set_index(["rows", "scaling"])
+        bench.show(
+            "noises", noises[["varying", "flexible"]].eval("ratio = flexible / varying"), "microseconds per gradient"
+        )
     if "toy" in only:
         bench.show(
             "toy",

@@ -1,11 +1,10 @@
 """NUTS under the ordered-bias constraint, against sampling freely and sorting the units afterwards."""
 
-from dataclasses import replace
 from typing import Any
 
 from sklearn.datasets import load_diabetes, make_friedman1
 
-from bnnbench import BNNRegressor
+from bnnbench import NUTS, BNNRegressor
 from bnnbench.benchmarks.bench import Bench, measure, summary
 from bnnbench.datasets.splits import random_split
 from bnnbench.datasets.synthetic import toy
@@ -20,10 +19,8 @@ TABLES = {
 def fit(table: str, biases: str, seed: int) -> dict[str, Any]:
     X, y = TABLES[table](seed)
     train, test = random_split(len(y), 300, seed)
-    model = BNNRegressor(hidden=10, method="nuts", ordered_biases=biases == "constrained", random_state=seed)
-    fitted: Any = model.fit(X[train], y[train])._fitted
-    draws = fitted.network.sort_units(fitted.posterior.flat).reshape(fitted.posterior.draws.shape)
-    model._fitted = replace(fitted, posterior=replace(fitted.posterior, draws=draws))
+    method = NUTS(draws=200, ordered=biases == "constrained")
+    model = BNNRegressor(hidden=10, method=method, random_state=seed).fit(X[train], y[train])
     r_hat = model.convergence().table["median R-hat"]
     return {
         **measure(model, X[test], y[test]),

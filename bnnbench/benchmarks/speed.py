@@ -21,7 +21,6 @@ from bnnbench.diagnostics.chains import measure_chains
 from bnnbench.runtime.errors import check_choice
 from bnnbench.runtime.workers import count_jobs
 from bnnbench.stan.build import PROGRAMS, build
-from bnnbench.tables.targets import resolution_of
 
 Contestants = dict[str, tuple[str, dict[str, Any]]]  # name: its script and settings
 
@@ -51,7 +50,7 @@ def mclmc(seed: int) -> list[Job]:
         same = {
             **asdict(preset),
             "hidden": [16, 16],
-            "sigma_floor": resolution_of(y / y.std()) / 12**0.5 + 1e-4,
+            "sigma_floor": 1e-4,
         }
         contestants: Contestants = {
             "bnnbench": ours("BNNRegressor", "MCLMC", hidden=[16, 16]),

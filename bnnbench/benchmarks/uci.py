@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from bnnbench import BNNRegressor
-from bnnbench.benchmarks.bench import Bench, summary
+from bnnbench.benchmarks.bench import Bench, evaluation_job, summary
 from bnnbench.benchmarks.published import SOURCES, UCI_RESULTS
-from bnnbench.comparison.evaluation import evaluate, row_scores
+from bnnbench.comparison.evaluation import row_scores
 from bnnbench.comparison.runner import Job
 from bnnbench.datasets.public import SMALL_UCI, UCI, uci
 from bnnbench.datasets.splits import uci_splits
@@ -31,13 +31,15 @@ def jobs_for(table: str, method: str, count: int) -> list[Job]:
         X, y = X[first_copies], y[first_copies]
     options: dict[str, Any] = {"method": method}
     if method == "like-for-like":
-        options = {"hidden": 50, "noise": "constant", "method": "nuts"}
+        options = {"hidden": 50, "noise": "constant", "scaling": "columns", "method": "nuts"}
         count *= table in SMALL_UCI
     return [
-        Job(
+        evaluation_job(
             {"table": table, "model": method, "split": number},
-            evaluate,
-            (BNNRegressor(random_state=number, **options), X, y, split),
+            BNNRegressor(random_state=number, **options),
+            X,
+            y,
+            split,
         )
         for number, split in enumerate(uci_splits(table, len(y))[:count])
     ]

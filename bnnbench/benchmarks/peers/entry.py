@@ -33,9 +33,9 @@ class Entry:
         """Note when JAX is tracing or compiling."""
         import jax
 
-        def note(event: str, seconds: float, **details: Any) -> None:
+        def note(event: str, duration_secs: float, **details: Any) -> None:
             if "/compile/" in event:
-                self._compiling.append((time.time() - seconds, time.time()))
+                self._compiling.append((time.time() - duration_secs, time.time()))
 
         jax.monitoring.register_event_duration_secs_listener(note)
 
