@@ -78,7 +78,8 @@ class Column:
 
     @property
     def categories(self) -> list[str]:
-        return [*self.levels, *[RARE] * self.has_rare, *[MISSING] * self.has_blanks]
+        """Empty for a number or a date, even one with blanks."""
+        return [*self.levels, *[RARE] * self.has_rare, *[MISSING] * self.has_blanks] if self.role == CATEGORY else []
 
     def describe(self) -> str:
         if not self.is_used:
