@@ -2,5 +2,5 @@
 
 NAMES = (
     *("iris", "toy", "mnist", "sine", "covertype", "german", "boston", "uci"),
-    *("classification", "stress", "ordering", "sbc", "gradient", "speed", "everyday"),
+    *("classification", "stress", "ordering", "sbc", "gradient", "speed", "everyday", "targets"),
 )
