@@ -3,4 +3,5 @@
 NAMES = (
     *("iris", "toy", "mnist", "sine", "covertype", "german", "boston", "uci"),
     *("classification", "stress", "ordering", "sbc", "gradient", "speed", "everyday", "targets"),
+    *("tables", "steps", "referee"),
 )

@@ -44,7 +44,9 @@ def _race(python: str, script: str, identity: Any, settings: Record, X: np.ndarr
         for name, values in {"X": X[train], "y": y[train], "X_test": X[test], "y_test": y[test]}.items():
             np.save(folder / name, values)
         began = time.time()
-        done = subprocess.run([python, _PEERS / f"{script}.py", folder], capture_output=True, text=True, env=environment)
+        done = subprocess.run(
+            [python, _PEERS / f"{script}.py", folder], capture_output=True, text=True, env=environment
+        )
         if done.returncode:
             last_line = "".join(done.stderr.strip().splitlines()[-1:])
             raise FitError(f"{script} failed: {last_line}. docs/speed.md says how to install the peers.")
