@@ -32,7 +32,7 @@ def number(value: float) -> str:
 
 def answers(target: str, tables: Tables, n_rows: int) -> list[Answer]:
     is_classes = "confusion" in tables
-    used = (~tables["columns"]["use"].str.startswith("left out")).sum()
+    used = int((~tables["columns"]["use"].str.startswith("left out")).sum())
     kind = (
         f"one of {len(tables['confusion'])} classes"
         if is_classes
