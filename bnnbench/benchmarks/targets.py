@@ -4,14 +4,12 @@ The real tables are the development tables in BNNBENCH_DATA, by five-fold cross-
 are compared with come from statsmodels, and are left out if it is not installed.
 """
 
-import os
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -26,6 +24,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler, TargetEncoder
 from bnnbench import BNNClassifier, BNNRegressor
 from bnnbench.benchmarks.bench import Bench
 from bnnbench.comparison.runner import Record
+from bnnbench.datasets.real import development_index, development_rows
 from bnnbench.diagnostics.scores import crps, energy_score, ranked_probability_score
 from bnnbench.diagnostics.survival import integrated_brier, kaplan_meier
 from bnnbench.runtime.errors import check_choice
@@ -75,12 +74,8 @@ def load(name: str) -> tuple[pd.DataFrame, pd.Series]:
         shares = special.softmax(np.sin(X[:, :3]) + 0.5 * X[:, 1:] + random.normal(0, 0.4, (1000, 3)), axis=1)
         about = pd.Series({"target": "a b c", "event": ""})
         return pd.DataFrame(np.hstack([X, shares]), columns=["x1", "x2", "x3", "x4", "a", "b", "c"]), about
-    folder = Path(os.environ.get("BNNBENCH_DATA", ""), "development")
-    if not (folder / "index.csv").is_file():
-        raise ValueError("Set BNNBENCH_DATA to a folder that holds development/index.csv and its tables.")
-    about = pd.read_csv(folder / "index.csv", index_col="name", keep_default_na=False).loc[name]
-    categories = dict.fromkeys(f"{about['group']} {about['categorical']}".split(), "category")
-    table = pd.read_csv(folder / f"{name}.csv.gz", dtype=categories)
+    about = development_index().loc[name]
+    table = development_rows(name).astype(dict.fromkeys(f"{about['group']} {about['categorical']}".split(), "category"))
     return table.sample(min(len(table), MOST_ROWS), random_state=0, ignore_index=True), about
 
 
