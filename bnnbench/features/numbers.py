@@ -94,7 +94,7 @@ class Number(Coder):
 
     def code(self, column: Column, cells: np.ndarray) -> Coded:
         is_blank, (z, *others) = np.isnan(cells), self.straight.code(column, cells).x
-        blend, fenced = np.where(is_blank, 0, (self._blend_and_fenced(z) - self.standard[:, :1]) / self.standard[:, 1:])
+        blend, fenced = np.where(is_blank, 0, self._standardised(z))
         linear = [*[fenced] * (len(self.knots) > 2), blend, *others]
         coded = Coded([blend, *others], [_LINEAR_SIZE * values for values in linear])
         if self.basis is not None:
@@ -127,11 +127,20 @@ class Number(Coder):
     def _position(self, z: np.ndarray) -> np.ndarray:
         return np.interp(z, self.knots, np.arange(len(self.knots)))
 
+    def _standardised(self, z: np.ndarray) -> np.ndarray:
+        """Past the training range the blend goes on as the fenced number does, or half of a trend would stop there."""
+        seen = np.clip(z, self.knots[0], self.knots[-1])
+        centre, scale = self.standard[:, :1], self.standard[:, 1:]
+        return (self._blend_and_fenced(seen) - centre) / scale + (self._fenced(z) - self._fenced(seen)) / scale[1]
+
     def _blend_and_fenced(self, z: np.ndarray) -> np.ndarray:
         blend = z / np.sqrt(1 + (z / _SOFT_LIMIT) ** 2) + np.interp(z, self.knots, self.scores)
+        return np.stack([blend, self._fenced(z)])
+
+    def _fenced(self, z: np.ndarray) -> np.ndarray:
         low, high, spread = self.fence
         inside = np.clip(z, low, high)
-        return np.stack([blend, inside + spread * np.arcsinh((z - inside) / spread)])
+        return inside + spread * np.arcsinh((z - inside) / spread)
 
 
 def _choose_knots(z: np.ndarray, counts: np.ndarray, n_pieces: int) -> np.ndarray:
