@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 _MATCH = 1e-6  # a value this near a point mass, relative to its size, has only passed through float32
+_NEAREST = 1e-200  # that a tail comes to a bound at 0, so that its density stays finite
 
 
 @dataclass(frozen=True)
@@ -56,9 +57,9 @@ class Curve:
     def slope(self, y: np.ndarray, position: np.ndarray) -> np.ndarray:
         """Of the value in the position."""
         slope = self.widths[self.segment(position)]
-        for side, is_past in ((0, position < 0), (-1, position > len(self.widths))):
-            if 0 < (room := self.room(side)) < np.inf:
-                slope = np.where(is_past, slope * (1 - np.abs(y - self.edges[side]) / room), slope)
+        for side, bound, is_past in ((0, self.lower, position < 0), (-1, self.upper, position > len(self.widths))):
+            if bound is not None and (room := self.room(side)):
+                slope = np.where(is_past, slope * np.abs(bound - y) / room, slope)
         return slope
 
     def segment(self, position: np.ndarray) -> np.ndarray:
@@ -67,12 +68,17 @@ class Curve:
     def value(self, position: np.ndarray) -> np.ndarray:
         segment = self.segment(position)
         y = self.edges[segment] + (position - segment) * self.widths[segment]
-        for side, sign in ((0, -1), (-1, 1)):
-            edge, room = self.edges[side], self.room(side)
-            if room < np.inf:
-                left = room * np.exp(-np.abs(y - edge) / room) if room else 0  # of the way to the bound
+        for side, sign, bound in ((0, -1, self.lower), (-1, 1, self.upper)):
+            if bound is not None:
+                edge, room = self.edges[side], self.room(side)
+                # What is left of the way to the bound. Only a point mass is on it, however far a tail goes.
+                left = (
+                    np.maximum(room * np.exp(-np.abs(y - edge) / room), abs(np.spacing(bound)) + _NEAREST)
+                    if room
+                    else 0
+                )
                 # A cell's edge belongs to its neighbour too, so stop just short of the last one.
-                y = np.where(sign * (y - edge) > 0, edge + sign * room - sign * np.maximum(left, self.step / 4), y)
+                y = np.where(sign * (y - edge) > 0, bound - sign * np.maximum(left, self.step / 4), y)
         return self._rounded(y)
 
     def _rounded(self, y: np.ndarray) -> np.ndarray:
