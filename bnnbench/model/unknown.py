@@ -31,7 +31,7 @@ def with_new_levels(model: Model, applied: Sequence[np.ndarray], stand_ins: Stan
         for effects, score in zip(by_factor, stand_ins.level_scores.T):
             # The first output gets evenly spread scores. Turning them round gives the others their own.
             scores = np.column_stack([np.roll(score, output) for output in range(term.n_outputs)])
-            new.append(effects.mean(axis=1) + effects.std(axis=1) * scores)
+            new.append(effects.mean(axis=1) + effects.std(axis=1, ddof=1) * scores)
         layers[-1] = np.hstack([layers[-1], *new])
     return layers
 
