@@ -45,6 +45,7 @@ GRADES = ("cardata_wvs", "modeldata_hpc_data", "ordinal_soup", "pmlb_1029_lev", 
 TIMES = ("survival_gbsg", "survival_flchain", "survival_nwtco", "survival_nafld1")
 SEVERAL = ("modeldata_meats", "jura", "enb", SHARES)
 _SKEWED = 2  # the skewness past which an analyst would try a column's logarithm
+_FLAT = 1e-3  # the steepest slope of the log likelihood, for each row, at a maximum
 _RARE = 10  # levels with fewer rows share an indicator, since a regression with no penalty cannot estimate theirs
 
 
@@ -106,13 +107,15 @@ def design(fold: Fold, y: np.ndarray, logs: bool) -> tuple[np.ndarray, np.ndarra
     return train[:, independent], test[:, independent]
 
 
-def regression(fold: Fold, y: np.ndarray, fit: Callable[[np.ndarray], Any]) -> tuple[Any, np.ndarray]:
+def regression(fold: Fold, y: np.ndarray, model_of: Callable[[np.ndarray], Any]) -> tuple[Any, np.ndarray]:
     """The likelier fit, with or without logarithms of the skewed columns, and its test features."""
-    fits = [(fit(train), test) for train, test in (design(fold, y, logs) for logs in (False, True))]
-    best = max(fits, key=lambda pair: pair[0].llf)
-    if not np.isfinite(best[0].llf) or not getattr(best[0], "mle_retvals", {}).get("converged", True):
+    designs = (design(fold, y, logs) for logs in (False, True))
+    # Newton's method, the default, overshoots on a long-tailed column.
+    fits = [(model_of(train).fit(method="bfgs", maxiter=2000, disp=0), test) for train, test in designs]
+    result, test = max(fits, key=lambda pair: np.nan_to_num(pair[0].llf, nan=-np.inf))
+    if not np.abs(result.model.score(result.params)).max() <= _FLAT * len(y):
         raise RuntimeError("statsmodels did not converge.")
-    return best
+    return result, test
 
 
 def timed(fit: Callable[[], Any]) -> tuple[Any, float]:
@@ -132,10 +135,7 @@ def count_fit(table: str, model: str, number: int) -> Record:
     family = discrete.Poisson if model == "Poisson regression" else discrete.NegativeBinomial
     at_risk, at_risk_test = (rows[exposure].to_numpy() if exposure else None for rows in (fold.train, fold.test))
 
-    def fit(X: np.ndarray) -> Any:
-        return family(y, np.insert(X, 0, 1, axis=1), exposure=at_risk).fit(method="bfgs", maxiter=2000, disp=0)
-
-    result, X = regression(fold, y, fit)
+    result, X = regression(fold, y, lambda X: family(y, np.insert(X, 0, 1, axis=1), exposure=at_risk))
     held_out = family(y_test, np.insert(X, 0, 1, axis=1), exposure=at_risk_test, check_rank=False)
     mean = held_out.predict(result.params)
     size = 1 / result.params[-1]
@@ -155,7 +155,7 @@ def grade_fit(table: str, model: str, number: int) -> Record:
         probabilities += np.bincount(y, minlength=len(order)) / len(y)
     else:
         ordered = partial(import_module("statsmodels.miscmodels.ordinal_model").OrderedModel, y, distr="logit")
-        result, X = regression(fold, y, lambda X: ordered(X).fit(method="bfgs", maxiter=2000, disp=0))
+        result, X = regression(fold, y, ordered)
         probabilities[:, np.unique(y)] = result.predict(X)
     return {"rps": ranked_probability_score(y_test[:, None] == np.arange(len(order)), probabilities)}
 
@@ -171,7 +171,7 @@ def time_fit(table: str, model: str, number: int) -> Record:
         lasting = np.tile(kaplan_meier(y, is_event, times)[0], (len(fold.test), 1))
     else:
         cox = partial(import_module("statsmodels.duration.hazard_regression").PHReg, y, status=is_event)
-        result, X = regression(fold, y, lambda X: cox(X).fit())
+        result, X = regression(fold, y, cox)
         # Breslow's estimate of the baseline hazard
         at_risk = (y >= y[is_event, None]) @ np.exp(result.model.exog @ result.params)
         lasting = np.exp(-np.exp(X @ result.params)[:, None] * ((y[is_event] <= times[:, None]) @ (1 / at_risk)))
