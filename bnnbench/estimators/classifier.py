@@ -144,10 +144,10 @@ class BayesianLogisticRegression(BayesianClassifier):
 
     @property
     def coef_(self) -> np.ndarray:
-        """Posterior means in your units, as (1, term) for two classes or (class, term). `coef_names_` names them.
+        """Posterior means in your units, as (1, column) for two classes or (class, column). `coef_names_` names them.
 
-        Term j is input column j's: 0 if it is left out, and a category's largest. Any further levels, blank
-        markers and date cycles follow after those.
+        Each input column has one: 0 if it is left out, and for a category its largest level's. `coefficients()`
+        has every level, blank marker and date cycle.
         """
         return coefficients.lined_up(self.fit_)[1]
 
@@ -157,5 +157,5 @@ class BayesianLogisticRegression(BayesianClassifier):
 
     @property
     def intercept_(self) -> np.ndarray:
-        """The posterior mean log odds (or logits) where every term of `coef_` is 0."""
+        """The posterior mean log odds (or logits) where every number is 0, before any level's effect."""
         return coefficients.lined_up(self.fit_)[2]

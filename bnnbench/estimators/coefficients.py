@@ -62,24 +62,22 @@ def _parts(fit: Fit) -> tuple[list[_Part], np.ndarray]:
 def lined_up(fit: Fit) -> tuple[list[str], np.ndarray, np.ndarray]:
     """The names and (output, term) posterior means behind `coef_`, and the intercepts that go with them.
 
-    Each input column has the term in its own position: 0 if it is left out, and the largest if it has several.
-    Its other terms follow after all those.
+    There is one term for each input column, as scikit-learn's selectors need: 0 if the column is left out, a
+    number's slope, and a category's largest.
     """
     parts, intercept = _parts(fit)
     by_name, intercept = {part.column.name: part for part in parts}, intercept.mean(axis=0)
-    firsts, others = [], []
+    chosen = []
     for column in fit.encoding.schema.columns:
         if (part := by_name.get(column.name)) is None:
-            firsts.append((column.name, 0 * intercept))
+            chosen.append((column.name, 0 * intercept))
             continue
         names, terms, intercept = part.names, part.terms.mean(axis=0), intercept + part.constant.mean(axis=0)
         if part.counts is not None and len(names) == 2:
             names, terms, intercept = names[1:], terms[1:] - terms[0], intercept + terms[0]
         first = 0 if part.counts is None else int(np.abs(terms).sum(axis=1).argmax())
-        pairs = list(zip(names, terms))
-        firsts.append(pairs.pop(first))
-        others += pairs
-    return [name for name, _ in firsts + others], np.transpose([term for _, term in firsts + others]), intercept
+        chosen.append((names[first], terms[first]))
+    return [name for name, _ in chosen], np.transpose([term for _, term in chosen]), intercept
 
 
 def coefficient_draws(fit: Fit) -> tuple[pd.DataFrame, np.ndarray]:

@@ -37,5 +37,17 @@ def test_a_model_predicts_what_it_did_even_after_saving_it_again(name, tmp_path)
         assert model.convergence().verdict == expected["verdict"]
         assert model.outside_training(ROWS).tolist() == expected["outside"]
         assert "labels" not in expected or model.predict(ROWS).tolist() == expected["labels"]
-        for feature, coef in expected.get("coef", {}).items():
-            np.testing.assert_allclose(model.coef_[:, model.coef_names_.index(feature)], coef, rtol=1e-6)
+        if "coef" in expected:
+            assert_same_coefficients(model, pd.DataFrame(expected["coef"]))
+
+
+def assert_same_coefficients(model, old):
+    """0.1.0's `coef_` had a term for every feature. Now it has one a column, and `coefficients()` has them all."""
+    np.testing.assert_allclose(model.coef_, old.reindex(columns=model.coef_names_, fill_value=0), rtol=1e-6)
+    assert {"size", "fragile=True", "sent"} < set(model.coef_names_)
+    old, new = old if len(old) == 1 else (old - old.iloc[0]).iloc[1:], model.coefficients()
+    for term, rows in new.groupby("term"):
+        if term != "intercept":
+            column, reference = term.split("=")[0], rows["reference"].iloc[0]
+            level, against = (old.get(name, 0) for name in (term, f"{column}={reference}"))
+            np.testing.assert_allclose(rows["estimate"], level - against, atol=1e-6, err_msg=term)
