@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import is_dataclass, replace
 from importlib.metadata import version
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
@@ -29,9 +29,9 @@ from bnnbench.model.families.scale import TargetScale
 from bnnbench.model.families.segments import Shape
 from bnnbench.model.fitted import FittedModel
 from bnnbench.model.model import Model
-from bnnbench.model.posterior import Posterior
+from bnnbench.model.posterior import Kind, Posterior
 from bnnbench.model.terms.term import Term
-from bnnbench.runtime.errors import FitWarning, warn
+from bnnbench.runtime.errors import FitWarning, check_choice, warn
 from bnnbench.runtime.files import MODEL, replacing
 from bnnbench.tables.columns import Column
 from bnnbench.tables.schema import Schema
@@ -112,6 +112,7 @@ def _unpacked(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> tuple[di
 def _checked(fit: Fit, trust: bool) -> Fit:
     """A file can be edited, or damaged in a way that its checksums miss. So it must predict to be believed."""
     fitted, fit = fit.fitted, replace(fit, rows=None, stan_folder=None)
+    check_choice("kind of posterior", fit.posterior.kind, get_args(Kind))
     if not all(np.isfinite(draws).all() for draws in (fit.posterior.draws, *fit.posterior.checkpoints.values())):
         raise ValueError("it has draws that are not numbers")
     if isinstance(fitted, FittedProgram):
@@ -129,7 +130,7 @@ def _checked(fit: Fit, trust: bool) -> Fit:
     if (
         not np.isfinite(predicted).all()
         or predicted[0, 0].size != n_outputs
-        or not all(own.scale > 0 for own in fit.scales)
+        or not all(np.isfinite(own.centre) and 0 < own.scale < np.inf for own in fit.scales)
     ):
         raise ValueError("it does not predict numbers")
     return replace(fit, fitted=replace(fitted, stand_ins=encoding.stand_ins))

@@ -6,10 +6,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from bnnbench.runtime.errors import check_choice
 from bnnbench.tables.cells import arrow_text, as_numbers, first_of, matches, numbers_less
 from bnnbench.tables.dates import as_dates, day_comes_first, zone_of
 from bnnbench.tables.levels import BLANK, NEW, LevelFinder, count_levels
-from bnnbench.tables.roles import CATEGORY, CONSTANT, DATE, EMPTY, NUMBER
+from bnnbench.tables.roles import CATEGORY, CONSTANT, DATE, EMPTY, NUMBER, ROLES
 
 LARGEST = 1e150  # its square must be finite
 MISSING, RARE = "(missing)", "(rare)"
@@ -35,6 +36,9 @@ class Column:
     any_spelling: bool = False  # categories: whether NICE is the level Nice
     origin: int = 0  # what values count from (dates: in seconds), where floats could not else tell them apart
     decimal_marks: dict[str, str] = field(default_factory=dict)  # the training file's, under its delimiter
+
+    def __post_init__(self) -> None:
+        check_choice("role", self.role, ROLES)
 
     @classmethod
     def learn(cls, cells: pd.Series, name: str, role: str, most_levels: int) -> "Column":

@@ -12,6 +12,7 @@ from bnnbench.tables.levels import count_labels
 
 NUMBER, CATEGORY, DATE = "number", "category", "date"
 IDENTIFIER, FREE_TEXT, CONSTANT, EMPTY, DROPPED = "identifier", "free text", "constant", "empty", "dropped"
+ROLES = (NUMBER, CATEGORY, DATE, IDENTIFIER, FREE_TEXT, CONSTANT, EMPTY, DROPPED)
 
 _ID_NAME = re.compile(
     r"(^|[\W_])(id|uuid|key)$|^id[\W_]|^(row[\W_]?(names?|number|no)?|index|idx|no\.?|nr|#|unnamed: \d+)$",

@@ -13,7 +13,7 @@ from bnnbench import (
     FitWarning,
 )
 from bnnbench.datasets.synthetic import sine
-from bnnbench.estimators import predicting
+from bnnbench.estimators import fit as fit_module
 
 X_NEW, Y_NEW = curve(400, seed=1)
 QUICKLY = {"method": QUICK["mclmc"], "random_state": 0}
@@ -40,7 +40,7 @@ def test_a_row_predicts_alike_in_any_company(regressor, monkeypatch):
     whole = [regressor.predict(X_NEW), regressor.predict_interval(X_NEW), regressor.log_density(X_NEW, Y_NEW)]
     functions = regressor.sample_predictive(X_NEW, kind="mean")
     np.testing.assert_allclose(regressor.sample_predictive(X_NEW[7:8], kind="mean"), functions[:, 7:8], rtol=1e-12)
-    monkeypatch.setattr(predicting, "_CHUNK_CELLS", 50)
+    monkeypatch.setattr(fit_module, "_CHUNK_CELLS", 50)
     in_chunks = [
         regressor.predict(X_NEW),
         regressor.predict_interval(X_NEW),
