@@ -102,7 +102,7 @@ def compare(
 
 def _pinned(model: BayesianEstimator, rows: Rows) -> BayesianEstimator:
     try:
-        return pinned(model, rows, model.spec().prepare(rows))
+        return pinned(model, model.spec().prepare(rows))
     except (ValueError, ToolchainError):  # its fits will fail in the same way, as rows of the table
         return model
 

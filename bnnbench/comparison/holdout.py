@@ -58,7 +58,7 @@ def score_holdout(
         return None
     train, test = rows.take(np.flatnonzero(~is_test)), rows.take(np.flatnonzero(is_test))
     with warnings.catch_warnings(action="ignore"):  # the final fit gives the same ones
-        first = pinned(model, rows, prepared).fit_rows(train).fit_
+        first = pinned(model, prepared).fit_rows(train).fit_
     by_row = {"model": (own := row_scores(first, test))}
     if (crowded := _most_crowded(prepared)) is not None:
         is_seen, name = (
