@@ -211,13 +211,13 @@ class BayesianEstimator(BaseEstimator):
         probability score. With censored rows there is no RMSE or CRPS."""
         return summarise(predictions.row_scores(fit := self.fit_, fit.read(X, y, censored=censored), warn=True))
 
-    def calibrate(self, X: Any, y: Any) -> Self:
+    def calibrate(self, X: Any, y: Any, *, censored: Any = None) -> Self:
         """Make intervals and class sets conformal, using rows that the fit has not seen.
 
         From then on they cover at least the asked-for share of new rows like these, on average,
-        whether or not the model is right. Fitting again undoes it.
+        whether or not the model is right. Fitting again undoes it. Censored rows are refused.
         """
-        return self.adopt(predictions.calibrated(fit := self.fit_, fit.read(X, y)))
+        return self.adopt(predictions.calibrated(fit := self.fit_, fit.read(X, y, censored=censored)))
 
     def effect(
         self, X: Any, column: str | int, before: Any, after: Any, prob: float = 0.95

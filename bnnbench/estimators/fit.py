@@ -79,15 +79,17 @@ class Fit:
         settings = Settings(vars(self.method), self.fitted.model.prior_name, is_own, self.suits_stan)
         return assess(self.posterior, self.fitted.parameters(), self.watched, settings, self.against_stan)
 
+    def in_training_order(self, y: Any) -> Any:
+        """Several targets are matched by name, if they have the training targets' names."""
+        names = list(self.target_names)
+        has_names = isinstance(y, pd.DataFrame) and len(names) > 1 and set(names) <= set(map(str, y.columns))
+        return y.rename(columns=str)[names] if has_names else y
+
     def read(self, X: Any, y: Any, sample_weight: Any = None, censored: Any = None) -> Rows:
-        """Rows to score. Several targets are matched by name, if they have the training targets' names."""
-        if (
-            isinstance(y, pd.DataFrame)
-            and len(self.target_names) > 1
-            and set(self.target_names) <= set(map(str, y.columns))
-        ):
-            y = y.rename(columns=str)[list(self.target_names)]
-        rows = read_rows(X, y, sample_weight, censored, are_labels=self.labels is not None, least=1)
+        """Rows to score."""
+        rows = read_rows(
+            X, self.in_training_order(y), sample_weight, censored, are_labels=self.labels is not None, least=1
+        )
         if rows.y.shape[1] != len(self.target_names):
             raise ValueError(f"The model has {len(self.target_names)} target(s), but y has {rows.y.shape[1]}.")
         return rows

@@ -158,7 +158,7 @@ class BNNRegressor(RegressorMixin, BayesianEstimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R-squared."""
         check_aligned(X, y, "y")
-        return float(super().score(X, y, sample_weight))
+        return float(super().score(X, self.fit_.in_training_order(y), sample_weight))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -18,7 +18,7 @@ _SIDES = {"true": RIGHT, "1": RIGHT, "right": RIGHT, "left": LEFT, "false": 0, "
 _EVENT_NAMES = ("event", "status", "censored", "observed", "cens", "death", "dead")
 _SURVIVAL_CALL = (
     "For censored times, pass the times as y and say which are censored: "
-    "BNNRegressor().fit(X, time, censored=event == 0)."
+    "BNNRegressor().fit(X, time, censored=event == 0), or on the command line --target time --event event."
 )
 
 
@@ -97,8 +97,10 @@ def _columns_of(y: Any, n_rows: int, are_labels: bool) -> pd.DataFrame:
     if len(shape) == 2 and shape[1] > 1 and not are_labels:
         if shape[1] > MOST_TARGETS:
             raise ValueError(f"y has {shape[1]:,} columns, past the limit of {MOST_TARGETS} targets.")
+        for name in y.columns[y.columns.duplicated()] if isinstance(y, pd.DataFrame) else ():
+            raise ValueError(f"Two targets are named {name!r}. Rename one.")
         table = as_frame(y)
-        names = map(str, table.columns) if isinstance(y, pd.DataFrame) else (f"y{place}" for place in table.columns)
+        names = [str(name) if isinstance(y, pd.DataFrame) else f"y{name}" for name in table.columns]
         return pd.DataFrame({name: as_column(own, n_rows) for name, (_, own) in zip(names, table.items())})
     column = as_column(y, n_rows)
     if len(shape) == 2:

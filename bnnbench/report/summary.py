@@ -155,7 +155,7 @@ def _totals(tables: Tables) -> Answer:
 
 
 def _class_totals(tables: Tables) -> Answer:
-    totals = tables["totals"].iloc[len(tables["totals"]) == 2 :]
+    totals = tables["totals"].tail(1) if len(tables["totals"]) == 2 else tables["totals"]
     gaps = (totals["observed"] - totals["predicted"]).abs()
     place = int((gaps / (totals["error"] + 1)).to_numpy().argmax())
     is_fine = (gaps <= np.maximum(_SHORTFALL * totals["observed"], (_SURE + 0.5) * totals["error"] + 1)).all()

@@ -32,7 +32,7 @@ def test_the_findings_recover_the_truth(regressor):
 
 
 @pytest.mark.parametrize("fixture", ["regressor", "classifier"])
-def test_every_figure_draws_and_the_verdict_comes_first(fixture, request, tmp_path):
+def test_every_figure_draws_and_plain_answers_come_first(fixture, request, tmp_path):
     from matplotlib import pyplot
 
     model = request.getfixturevalue(fixture)
@@ -43,7 +43,10 @@ def test_every_figure_draws_and_the_verdict_comes_first(fixture, request, tmp_pa
     pyplot.close("all")
     page = model.report(tmp_path / "fit.html").read_text()
     assert_self_contained(page)
-    assert page.index(f"Verdict: {model.convergence().verdict}") < page.index("<h2>")
+    first_screen, rest = page.split("<h2>", 1)
+    assert all(answer.question in first_screen for answer in found.answers)
+    assert "R-hat" not in first_screen
+    assert f"Verdict: {model.convergence().verdict}" in rest
     assert model.convergence().verdict in model._repr_mimebundle_()["text/html"]
 
 
