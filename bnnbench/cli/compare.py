@@ -44,6 +44,8 @@ def compare(
     from bnnbench.runtime.progress import notify
 
     shared.check_outputs([(report, PAGE)], [options["table"]])
+    if prior and options["column_prior"]:
+        raise ValueError("Compare several --prior, or give --column-prior, not both.")
     training = Training.read(**options)
     notify(f"Task: {training.task} ({training.why})")
 
@@ -53,6 +55,8 @@ def compare(
         name = " ".join(value for value, axis in zip(choice, axes) if len(axis) > 1 or axis is axes[0])
         widths = shared.parse_hidden(choice[1]) if choice[1] else None
         models[name] = training.estimator(method=parse_method(choice[0], ()), hidden=widths, prior=choice[2] or None)
+    for model in models.values():  # an option that cannot work is an error now, and not a failed row later
+        model.spec().prepare(training.rows_for(model))
     if stan_file is not None:
         widths = shared.parse_hidden(hidden[0]) if hidden else None
         models[stan_file.name] = training.estimator(stan_file=stan_file.resolve(), hidden=widths)

@@ -70,7 +70,7 @@ def fit(
     chosen = {"method": parse_method(method, method_option), "hidden": hidden and shared.parse_hidden(hidden)}
     training = Training.read(**options)
     model = training.estimator(**chosen)
-    rows = model.spec().read(training.X, training.y, censored=training.censored)
+    rows = training.rows_for(model)
     say(f"Task: {training.task} ({training.why}).")
     held_out = score_holdout(model, rows, holdout, training.groups, training.times) if holdout else None
     if held_out is not None:

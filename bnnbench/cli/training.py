@@ -11,10 +11,11 @@ from bnnbench.cli.options import parse_numbers, split_list
 from bnnbench.estimators.base import BayesianEstimator
 from bnnbench.estimators.classifier import BayesianLogisticRegression, BNNClassifier
 from bnnbench.estimators.regressor import BNNRegressor
+from bnnbench.estimators.rows import Rows
 from bnnbench.inference.choose import METHODS
 from bnnbench.inference.protocol import Method
 from bnnbench.runtime.errors import check_choice, suggest
-from bnnbench.tables.cells import as_labels, first_of
+from bnnbench.tables.cells import as_labels, as_numbers, first_of
 from bnnbench.tables.names import match_name
 from bnnbench.tables.reading import read_table
 from bnnbench.tables.schema import Schema
@@ -105,6 +106,14 @@ class Training:
         targets = list(dict.fromkeys(find_column(name, frame) for name in target))
         if frame.columns.has_duplicates:
             raise ValueError(f"Two columns are named {frame.columns[frame.columns.duplicated()][0]!r}. Rename one.")
+        for option, given in {
+            "censored": censored,
+            "event": event,
+            "exposure": options["exposure"],
+            "group": group,
+        }.items():
+            if given and (name := find_column(given, frame)) in targets:
+                raise ValueError(f"{name!r} is the target, so it cannot be --{option} too.")
         flag, sides = read_censoring(frame, censored, event)
         for option in ("drop", "categorical", "keep"):
             options[option] = find_listed(options[option], frame) or None
@@ -116,7 +125,7 @@ class Training:
         options["exposure"] = options["exposure"] and find_column(options["exposure"], frame)
         options["order"] = options["order"] and read_labels(pd.Series(split_list(options["order"]))).tolist()
         if priors := options.pop("column_prior"):
-            options["prior"] = _own_priors(priors, options.get("prior"))
+            options["prior"] = _own_priors(priors, options.get("prior"), options["model"])
         if group:
             options["drop"] = [*(options["drop"] or ()), group := find_column(group, frame)]
         task, why = _task(task, options, frame[targets[0]], len(targets) > 1 or flag is not None)
@@ -131,6 +140,9 @@ class Training:
             options,
             read.decimal_marks,
         )
+
+    def rows_for(self, model: BayesianEstimator) -> Rows:
+        return model.spec().read(self.X, self.y, censored=self.censored)
 
     def estimator(self, **more: Any) -> BayesianEstimator:
         options = {name: value for name, value in [*self.options.items(), *more.items()] if value is not None}
@@ -150,12 +162,14 @@ def _task(asked: str | None, options: dict[str, Any], y: pd.Series, needs_number
         asked = "classification"
     if needs_numbers and asked == "classification":
         raise ValueError("Censoring and several targets are for regression. Classes take one --target.")
-    if not asked and (needs_numbers or options["exposure"] or options["noise"]):
+    if not asked and (needs_numbers or ((options["exposure"] or options["noise"]) and not as_numbers(y)[1].any())):
         asked = "regression"
     return (asked, "as asked") if asked else infer_task(y)
 
 
-def _own_priors(settings: tuple[str, ...], prior: str | None) -> dict[str, tuple[float, ...]]:
+def _own_priors(settings: tuple[str, ...], prior: str | None, model: str) -> dict[str, tuple[float, ...]]:
+    if model != "logistic":
+        raise ValueError("--column-prior sets a coefficient's prior, so it needs --model logistic.")
     if prior not in (None, "hierarchical"):
         raise ValueError("With --column-prior the other columns keep the default prior, so leave out --prior.")
     pairs = (setting.rpartition("=") for setting in settings)

@@ -36,7 +36,7 @@ def test_fit_predict_and_diagnose():
         "Verdict: approximate",
     ):
         assert words in output
-    assert "30 rows held out" in Path("fit.html").read_text()
+    assert "Judged on 30 held-out rows" in Path("fit.html").read_text()
     assert json.loads(cli("diagnose", "fit.bnn", "--json").stdout)["verdict"] == "approximate"
 
     table, source = (
@@ -71,7 +71,7 @@ def test_the_command_line_and_python_fit_the_same_model():
     model = BNNRegressor((4, 3), noise="student", method=MCLMC(steps=300, warm_start=150), random_state=5)
     model.fit(table.drop(columns="price"), table["price"])
     np.testing.assert_allclose(load("fit.bnn").predict(table), model.predict(table), rtol=1e-9)
-    assert set(model.get_params()) - {option.name for option in fit.params} == {"stan_file"}
+    assert set(model.get_params(deep=False)) - {option.name for option in fit.params} == {"stan_file"}
 
 
 @pytest.mark.parametrize("suffix", ["tsv", "xlsx", "parquet"])
@@ -204,7 +204,7 @@ def test_published_tables_beat_the_baseline(name, arguments):
     if not path.exists():
         pytest.skip(f"{name} is not in BNNBENCH_DATA")
     result = json.loads(cli("fit", path, "--target", *arguments, "--json", *QUICK_FLAGS).stdout)
-    model, baseline = result["held_out"].values()
+    model, *_, baseline = result["held_out"].values()
     assert all(model[score] < 0.9 * baseline[score] for score in {"rmse", "log_loss"} & set(model))
     for column in {"rownames", "PassengerId", "Name", "Comments", "Individual ID", "instant"} & set(result["columns"]):
         assert result["columns"][column].startswith("left out")
