@@ -48,7 +48,11 @@ model {
               - (nu + 1) / 2 * dot_product(row_weight, log1p(square(residual) / (nu * square(sigma))));
   }
   if (n_censored) {
-    target += dot_product(row_weight[censored_row], log(0.5 * erfc(censored_z .* (censored_side / sqrt2()))));
+    // erfc underflows soon after 30 sds, so the part of z past that takes the tail's asymptote, exp(-z^2 / 2) / z.
+    vector[n_censored] z = censored_z .* censored_side;
+    vector[n_censored] past = 0.5 * (z - 30 + abs(z - 30));
+    target += dot_product(row_weight[censored_row],
+                          log(0.5 * erfc((z - past) / sqrt2())) - past .* (30 + 0.5 * past) - log1p(past / 30));
   }
 }
 generated quantities {
