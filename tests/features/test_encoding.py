@@ -1,10 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from bnnbench.tables.encoding import Encoding
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bnnbench.features.encoding import Encoding
+from bnnbench.model.data import Target
 from bnnbench.tables.cells import as_labels, as_numbers
 from bnnbench.tables.dates import as_dates
 from bnnbench.tables.frames import as_frame
@@ -16,7 +17,11 @@ N = 60
 
 
 def learn(frame, **options):
-    return Encoding.learn(as_frame(frame), np.ones(len(frame)), Overrules(), **options)
+    return Encoding.learn(as_frame(frame), np.ones(len(frame)), Overrules(), **options)[0]
+
+
+def encode(encoding, frame):
+    return encoding.features(encoding.read(as_frame(frame))).x.matrix
 
 
 @pytest.mark.parametrize(
@@ -95,8 +100,8 @@ def test_day_and_month_are_never_guessed():
 
 def test_a_nearly_constant_column_is_not_blown_up():
     pixels = np.column_stack([np.r_[3.0, np.zeros(4999)], RANDOM.uniform(0, 255, 5000)])
-    assert np.abs(learn(pixels).encode(as_frame([[255.0, 100.0]]))[0]).max() <= 6
-    assert len(set(learn(pixels, scaling="shared").scale)) == 1
+    assert np.abs(encode(learn(pixels), [[255.0, 100.0]])).max() <= 6
+    assert len({coder.scale[0] for coder in learn(pixels, style="shared").coders}) == 1
 
 
 def test_unknown_values_stand_at_the_mean_and_rare_levels_share_a_feature():
@@ -105,19 +110,22 @@ def test_unknown_values_stand_at_the_mean_and_rare_levels_share_a_feature():
     )
     encoding = learn(frame)
     assert len(encoding.feature_names) == 101 + 1 + 1
-    x, odd = encoding.encode(pd.DataFrame({"town": ["elsewhere"], "size": [None], "kind": ["c"]}))
-    assert (x[0, -2:].tolist(), odd) == ([0, 0], {"size": 1, "kind": 1})
+    new = pd.DataFrame({"town": ["elsewhere"], "size": [None], "kind": ["c"]})
+    assert encode(encoding, new)[0, -2:].tolist() == [0, 0]
+    assert encoding.is_odd(encoding.read(new)).tolist() == [[False, True, True]]
 
 
 @given(
     st.lists(st.integers(-1000, 1000), min_size=5, max_size=30, unique=True),
     st.sampled_from([1e-9, 1, 1e9]),
     st.sampled_from([0, 1e9]),
+    st.sampled_from(["columns", "regression", "network"]),
 )
-def test_standardising_ignores_units(values, factor, offset):
+def test_standardising_ignores_units(values, factor, offset, style):
     plain = pd.DataFrame({"size": values}, dtype=float)
     moved = (plain + offset) * factor
-    np.testing.assert_allclose(learn(moved).encode(moved)[0], learn(plain).encode(plain)[0], atol=1e-6)
+    options = {"style": style, "target": Target(np.array(values, float))}
+    np.testing.assert_allclose(*(encode(learn(own, **options), own) for own in (moved, plain)), atol=1e-6)
 
 
 @pytest.mark.parametrize(
