@@ -21,7 +21,7 @@ from sklearn.linear_model import LassoCV
 from sklearn.model_selection import KFold
 from sklearn.preprocessing import OneHotEncoder, StandardScaler, TargetEncoder
 
-from bnnbench import BNNClassifier, BNNRegressor
+from bnnbench import MCLMC, BNNClassifier, BNNRegressor
 from bnnbench.benchmarks.bench import Bench
 from bnnbench.comparison.runner import Record
 from bnnbench.datasets.real import development_index, development_rows
@@ -46,7 +46,7 @@ TIMES = ("survival_gbsg", "survival_flchain", "survival_nwtco", "survival_nafld1
 SEVERAL = ("modeldata_meats", "jura", "enb", SHARES)
 _SKEWED = 2  # the skewness past which an analyst would try a column's logarithm
 _FLAT = 1e-3  # the steepest slope of the log likelihood, for each row, at a maximum
-_RARE = 10  # levels with fewer rows share an indicator, since a regression with no penalty cannot estimate theirs
+_RARE = 0.01  # levels with a smaller share of the rows are pooled: a regression with no penalty cannot estimate them
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,11 @@ def fold_of(name: str, number: int) -> Fold:
 
 
 def design(fold: Fold, y: np.ndarray, logs: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Training and test features of full rank, with no constant. A group becomes its cross-fitted, shrunken mean."""
+    """Training and test features of full rank, with no constant.
+
+    A group becomes its cross-fitted, shrunken mean. Test rows are clipped to the training range, since one remote row
+    could otherwise decide a log-linear model's score.
+    """
     X = fold.X(fold.whole).drop(columns=fold.about["exposure"].split())
     numbers, groups = X.select_dtypes("number"), fold.about["group"].split()
     seen = numbers.loc[fold.train.index]
@@ -104,7 +108,7 @@ def design(fold: Fold, y: np.ndarray, logs: bool) -> tuple[np.ndarray, np.ndarra
     train = scaler.fit_transform(encoder.fit_transform(X.loc[fold.train.index], y))
     test = scaler.transform(encoder.transform(X.loc[fold.test.index]))
     independent = linalg.qr(train, mode="r", pivoting=True)[1][: np.linalg.matrix_rank(train)]
-    return train[:, independent], test[:, independent]
+    return train[:, independent], test.clip(train.min(axis=0), train.max(axis=0))[:, independent]
 
 
 def regression(fold: Fold, y: np.ndarray, model_of: Callable[[np.ndarray], Any]) -> tuple[Any, np.ndarray]:
@@ -188,8 +192,8 @@ def several_fit(table: str, model: str, number: int) -> Record:
     """Scores are in each target's sds, so that none counts for more by its units."""
     fold = fold_of(table, number)
     X, Y, Y_test = fold.X(fold.train), fold.y(fold.train), fold.y(fold.test)
-    BNNRegressor(random_state=0).fit(X[:30], Y[:30] if model == "joint" else Y[:30, 0])  # so as to time no compiling
     parts = [Y] if model == "joint" else list(Y.T)
+    BNNRegressor(method=MCLMC(steps=20, warm_start=5)).fit(X, parts[0])  # so as to time no compiling
     fits, seconds = timed(lambda: [BNNRegressor(random_state=number).fit(X, part) for part in parts])
     draws = np.dstack([fit.sample_predictive(fold.X(fold.test), seed, draws=DRAWS) for seed, fit in enumerate(fits)])
     sd = Y.std(axis=0)
