@@ -5,10 +5,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bnnbench.diagnostics import datatree
+from bnnbench.diagnostics.watched import watch
 from bnnbench.estimators import predictions
 from bnnbench.estimators.coefficients import coefficient_draws
 from bnnbench.estimators.fit import Fit
 from bnnbench.estimators.rows import Rows
+from bnnbench.model.data import evenly_spaced
 from bnnbench.model.fitted import FittedModel
 
 if TYPE_CHECKING:
@@ -26,6 +28,10 @@ def to_datatree(fit: Fit, rows: Rows | None) -> "DataTree":
     if isinstance(fit.fitted, FittedModel):
         prior = fit.with_draws(fit.fitted.model.sample_prior(_PRIOR_DRAWS, np.random.default_rng(0))[None])
         groups["prior"] = prior.fitted.parameters()
+        if rows is not None and "sigma" in variables:  # it is an average over rows
+            some = rows.take(evenly_spaced(len(rows), len(fit.watched.rows)))
+            sigma = watch(prior.fitted, fit.encoding.features(fit.encoding.read(some.frame)), some.positions).sigma
+            groups["prior"]["sigma"] = np.asarray(sigma, float)
         if fit.fitted.model.is_linear:
             dims["coef"] = ["class", "feature"][4 - variables["coef"].ndim :]
             for own, group in ((fit, variables), (prior, groups["prior"])):

@@ -65,7 +65,7 @@ def test_the_tree_is_in_the_users_units_even_after_loading(tmp_path):
     np.testing.assert_array_equal(tree.observed_data["y"], 500 + 100 * Y)
     np.testing.assert_allclose(tree.posterior_predictive["y"].mean(["chain", "draw"]), model.predict(X), atol=15)
     assert float(tree.prior_predictive["y"].median()) == pytest.approx(500, abs=100 * Y.std())
-    assert set(tree.prior.data_vars) == set(tree.posterior.data_vars)
+    assert set(tree.prior.data_vars) == set(tree.posterior.data_vars) - {"prediction"}
     assert set(model.to_datatree().children) == {"posterior", "prior", "sample_stats"}
 
 
