@@ -60,6 +60,7 @@ def fit(
     from bnnbench.estimators.cautions import about_giveaways
     from bnnbench.estimators.coefficients import coefficients
     from bnnbench.estimators.explaining import write_report
+    from bnnbench.report.pages import cell
 
     def say(text: str) -> None:
         if not as_json:
@@ -75,11 +76,7 @@ def fit(
     held_out = score_holdout(model, rows, holdout, training.groups, training.times) if holdout else None
     if held_out is not None:
         say(f"\nQuality on {len(held_out.rows):,} held-out rows ({held_out.how}):")
-        say(
-            (held_out.scores.T if rows.y.shape[1] > 1 else held_out.scores).to_string(
-                float_format="{:.4g}".format, na_rep=""
-            )
-        )
+        say((held_out.scores.T if rows.y.shape[1] > 1 else held_out.scores).to_string(float_format=cell, na_rep=""))
 
     result = model.fit_rows(rows).fit_
     for column in schema_of(model).columns:
@@ -98,12 +95,13 @@ def fit(
     ):
         say(f"\n{textwrap.fill(caution, 110)}")
     terms = coefficients(result, 0.95) if options["model"] == "logistic" and options["stan_file"] is None else None
-    if terms is not None:
-        say("\nLog odds and odds ratios, with 95% intervals:")
-        say(terms.to_string(float_format="{:.4g}".format, max_rows=200))
+    if terms is not None and result.labels is not None:
+        first, *others = map(str, result.labels.classes)
+        say(f"\nLog odds and odds ratios of {' or '.join(others)} against {first}, with 95% intervals:")
+        say(terms.to_string(float_format=cell, max_rows=200))
     say(f"\n{convergence}\n\nSaved {out}.")
     if report is not None:
-        checked, scores = ((held_out.first, held_out.rows), held_out.scores) if held_out else (None, None)
+        checked, scores = ((held_out.first, held_out.rows, held_out.how), held_out.scores) if held_out else (None, None)
         write_report(result, rows, report, checked, scores)
         say(f"Wrote {report}.")
     if as_json:

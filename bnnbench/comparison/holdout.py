@@ -10,7 +10,7 @@ from bnnbench.comparison.pinning import pinned
 from bnnbench.comparison.splits import deal, duplicate_groups, time_ranks
 from bnnbench.diagnostics.scores import summarise
 from bnnbench.estimators.base import BayesianEstimator, draw_seed
-from bnnbench.estimators.baselines import Baseline, linear_scores, named_baseline, settled_roles
+from bnnbench.estimators.baselines import Baseline, beside, linear_scores, named_baseline, settled_roles
 from bnnbench.estimators.fit import Fit
 from bnnbench.estimators.predictions import row_scores
 from bnnbench.estimators.rows import Rows
@@ -69,8 +69,9 @@ def score_holdout(
             by_row |= {f"  {name!r} seen in training": own[is_seen], f"  {name!r} new": own[~is_seen]}
     if (linear := linear_scores(first, test)) is not None:
         constant = Baseline(named_baseline("constant", classifies), settled_roles(first.encoding.schema), first.order)
-        by_row["linear model"] = linear
-        by_row["baseline (class shares)" if classifies else "baseline (mean)"] = constant.fit(train).row_scores(test)
+        by_row["linear model"] = beside(first, linear)
+        name = "baseline (class shares)" if classifies else "baseline (mean)"
+        by_row[name] = beside(first, constant.fit(train).row_scores(test))
     scores = pd.DataFrame.from_dict({name: summarise(table) for name, table in by_row.items()}, orient="index")
     return Holdout(first, test, scores, how)
 

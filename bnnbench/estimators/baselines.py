@@ -130,6 +130,12 @@ def linear_scores(fit: Fit, rows: Rows) -> pd.DataFrame | None:
     return pd.concat(parts).sort_index()
 
 
+def beside(fit: Fit, by_row: pd.DataFrame) -> pd.DataFrame:
+    """A baseline's scores, less those that cannot be held against this fit's: a density is no heap's probability."""
+    unlike = by_row.filter(like="log_likelihood").columns if "heaps" in fit.fitted.point_masses else []
+    return by_row.assign(**dict.fromkeys(unlike, np.nan))
+
+
 def _folds(count: int) -> KFold:
     return KFold(count, shuffle=True, random_state=0)
 

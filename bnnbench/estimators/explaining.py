@@ -21,7 +21,7 @@ from bnnbench.runtime.errors import check_choice
 _MOST_ROWS, _MOST_CURVES = 2000, 6
 _MOSTLY_SEEN = 0.2  # from this share of training rows, figures flatter the fit
 
-HeldOut = tuple[Fit, Rows]  # a first fit, and rows that it has not seen
+HeldOut = tuple[Fit, Rows, str]  # a first fit, rows that it has not seen, and how those were chosen
 
 
 def write_report(
@@ -38,7 +38,7 @@ def explain(fit: Fit, all_rows: Rows, held_out: HeldOut | None = None, of: str |
     """Every table of quality uses `held_out` if there is one, and the rest describe `fit` on `all_rows`."""
     check_choice("target", name := fit.target_names[0] if of is None else str(of), fit.target_names)
     which, convergence = fit.target_names.index(name), fit.convergence()
-    rows, (judged, judged_rows) = _some(all_rows, fit, which), held_out or (fit, all_rows)
+    rows, (judged, judged_rows, how) = _some(all_rows, fit, which), held_out or (fit, all_rows, "")
     tested, cells = _some(judged_rows, judged, which), fit.encoding.read(rows.frame)
     in_sample = judged_rows is judged.rows or judged.training.share_seen(judged.hashes(tested)) >= _MOSTLY_SEEN
     kind = "training rows" if in_sample else "held-out rows" if judged.training.bits is not None else "rows given to it"
@@ -70,7 +70,7 @@ def explain(fit: Fit, all_rows: Rows, held_out: HeldOut | None = None, of: str |
         in_sample,
         fit.training.n_rows,
         tuple(cautions),
-        held_out is not None,
+        how,
         fit.last_event,
     )
 

@@ -7,12 +7,14 @@ from scipy import special
 from bnnbench.diagnostics import survival
 from bnnbench.diagnostics.scores import LEVEL, coverage_by_quintile, reliability, summarise
 from bnnbench.estimators import predictions
-from bnnbench.estimators.baselines import linear_scores
+from bnnbench.estimators.baselines import beside, linear_scores
 from bnnbench.estimators.fit import Fit
 from bnnbench.estimators.rows import Rows
+from bnnbench.estimators.what_if import summed_functions
 from bnnbench.model.data import LEFT, Target
 from bnnbench.model.families.several import SeveralMixture
 from bnnbench.model.predictive import Mixture, NumberMixture
+from bnnbench.report.summary import RISK_GROUPS
 
 SIMULATIONS = 30
 _LEVELS = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, LEVEL])
@@ -22,7 +24,7 @@ _CURVE_POINTS = 30
 def quality_tables(fit: Fit, rows: Rows, label: str, which: int) -> dict[str, pd.DataFrame]:
     """For target number `which`, on rows that all have it. `label` names the model's row of scores."""
     by_row, linear = predictions.row_scores(fit, rows), linear_scores(fit, rows)
-    scores = {label: by_row} | ({} if linear is None else {"linear model": linear})
+    scores = {label: by_row} | ({} if linear is None else {"linear model": beside(fit, linear)})
     if len(fit.target_names) > 1:
         suffix = f"[{fit.target_names[which]}]"
         scores = {
@@ -56,7 +58,10 @@ def _number_tables(fit: Fit, rows: Rows, which: int) -> dict[str, pd.DataFrame]:
     (predicted, noise, model, lower, upper), (inside, held) = measured[:, :5].T, np.split(measured[:, 5:], 2, axis=1)
     sides = {} if rows.censored is None else {"censored": rows.censored}
     stated = _LEVELS if len(fit.conformity) else np.maximum(held.mean(axis=0).round(3), _LEVELS)
-    return {
+    misses = pd.Series(target.values - predicted)
+    error = np.sqrt(len(rows) * np.nan_to_num(misses.var()) + _variance_of_totals(fit, rows)[which])
+    totals = {"observed": [target.values.sum()], "predicted": [predicted.sum()], "error": [error]}
+    return ({"totals": pd.DataFrame(totals, [fit.target_names[which]])} if rows.censored is None else {}) | {
         "predictions": pd.DataFrame(
             {"observed": target.values, "predicted": predicted, "lower": lower, "upper": upper, **sides}, index
         ),
@@ -80,8 +85,8 @@ def _class_tables(fit: Fit, rows: Rows, by_row: pd.DataFrame) -> dict[str, pd.Da
     )
     probabilities, count = measured[:, 3:], len(labels)
     pairs = np.bincount(count * observed + probabilities.argmax(axis=1), minlength=count**2).reshape(count, count)
-    error = np.sqrt((probabilities * (1 - probabilities)).sum(axis=0))
-    return {
+    error = np.sqrt((probabilities * (1 - probabilities)).sum(axis=0) + _variance_of_totals(fit, rows))
+    return ({"risk": _risk(probabilities[:, 1], observed, str(labels[1]))} if count == 2 else {}) | {
         "confusion": pd.DataFrame(pairs, labels.rename("observed"), labels.rename("predicted")),
         "totals": pd.DataFrame(
             {"observed": pairs.sum(axis=1), "predicted": probabilities.sum(axis=0), "error": error},
@@ -92,6 +97,18 @@ def _class_tables(fit: Fit, rows: Rows, by_row: pd.DataFrame) -> dict[str, pd.Da
         ),
         "calibration": reliability(by_row),
     }
+
+
+def _variance_of_totals(fit: Fit, rows: Rows) -> np.ndarray:
+    """Over the draws, for each output. Rows share this error, above all those of one new level."""
+    return np.atleast_1d(summed_functions(fit, fit.encoding.read(rows.frame)).var(axis=0))
+
+
+def _risk(chance: np.ndarray, observed: np.ndarray, name: str) -> pd.DataFrame:
+    """Rows in groups of one size, from the lowest chance of the second class to the highest."""
+    group = 1 + RISK_GROUPS * np.argsort(np.argsort(chance, kind="stable")) // len(chance)
+    groups = pd.DataFrame({"predicted": chance, "observed": observed}).groupby(group)
+    return groups.mean().assign(rows=groups.size()).rename_axis(name)
 
 
 def _survival(fit: Fit, rows: Rows) -> pd.DataFrame:

@@ -19,6 +19,7 @@ _FIGURES = {
     "posterior_check": (fit_figures.predictive_check, "posterior_check", None),
     "prior_check": (fit_figures.predictive_check, "prior_check", None),
     "calibration": (fit_figures.calibration, "calibration", None),
+    "risk": (fit_figures.risk, "risk", None),
     "predictions": (fit_figures.predictions, "predictions", None),
     "survival": (fit_figures.survival, "survival", None),
     "coefficients": (fit_figures.coefficients, "coefficients", None),
@@ -45,7 +46,7 @@ class Findings(Mapping[str, pd.DataFrame]):
     in_sample: bool
     n_training_rows: int
     cautions: tuple[str, ...] = ()  # about the table
-    by_first_fit: bool = False  # whether the tables of quality are another fit's, which had not seen those rows
+    held_out_how: str = ""  # if the tables of quality are a first fit's: how the rows that it left out were chosen
     last_event: float | None = None
 
     def __getitem__(self, name: str) -> pd.DataFrame:

@@ -8,6 +8,9 @@ import pandas as pd
 from bnnbench.diagnostics.mixing import STRICT
 from bnnbench.report.style import BLUE, GREY, ORANGE, short
 
+_SKEWED = 20  # a target whose largest value is this many times its upper quartile gets a logarithmic axis
+_FEW_VALUES = 3  # a number with so few is drawn as a category is, since it has none in between
+
 
 def r_hat(table: pd.DataFrame, ax: Any, target: str) -> None:
     for group, colour in (("predictions", BLUE), ("weights", ORANGE)):
@@ -63,6 +66,7 @@ def predictive_check(table: pd.DataFrame, ax: Any, target: str) -> None:
             min(max(high, observed.max()), observed.max() + 1.5 * width),
         )
         ax.set(xlabel=short(target, 60), ylabel="Share of rows at or below", xlim=ends)
+        _spread_if_skewed(ax, "x", observed)
     _legend_above(ax)
 
 
@@ -76,6 +80,16 @@ def calibration(table: pd.DataFrame, ax: Any, target: str) -> None:
     else:
         ax.set(xlabel="Probability of the interval", ylabel="Share of rows inside it")
     ax.set(xlim=(0, 1.02), ylim=(0, 1.04))
+
+
+def risk(table: pd.DataFrame, ax: Any, target: str) -> None:
+    stated, observed = table["predicted"], table["observed"]
+    error = 2 * np.sqrt(stated * (1 - stated) / table["rows"])
+    top = min(1.02, 1.1 * max(stated.max(), (observed + error).max()))
+    ax.plot([0, 1], [0, 1], color=GREY, linestyle=":")
+    ax.errorbar(stated, observed, error, fmt="o", color=BLUE, markersize=4, elinewidth=0.7)
+    name = short(table.index.name, 24)
+    ax.set(xlabel=f"Predicted chance of {name}", ylabel=f"Share that were {name}", xlim=(0, top), ylim=(0, top))
 
 
 def predictions(table: pd.DataFrame, ax: Any, target: str) -> None:
@@ -97,7 +111,9 @@ def predictions(table: pd.DataFrame, ax: Any, target: str) -> None:
     ):
         if len(own := shown[sides == side]):
             ax.plot(own["predicted"], own["observed"], marker, color=colour, markersize=3 - abs(side) / 2, label=label)
-    ax.axline((shown["predicted"].mean(),) * 2, slope=1, color=GREY, linestyle=":")
+    exact = np.linspace(shown["predicted"].min(), shown["predicted"].max(), 200)
+    ax.plot(exact, exact, color=GREY, linestyle=":")
+    _spread_if_skewed(ax, "y", table["observed"])
     ax.set(xlabel=f"Predicted {short(target, 40)}", ylabel=f"Observed {short(target, 30)}")
     _legend_above(ax, columns=4)
 
@@ -127,6 +143,8 @@ def odds_ratios(coefficients: pd.DataFrame, most: int = 40) -> pd.DataFrame:
 
 
 def coefficients(table: pd.DataFrame, ax: Any, target: str) -> None:
+    from matplotlib.ticker import LogLocator, MaxNLocator
+
     shown = odds_ratios(table, 15).iloc[::-1].clip(1e-6, 1e6)
     places = np.arange(len(shown))
     ax.axvline(1, color=GREY, linestyle=":")
@@ -134,13 +152,10 @@ def coefficients(table: pd.DataFrame, ax: Any, target: str) -> None:
     ax.plot(shown["odds ratio"], places, "o", color=BLUE, markersize=4)
     ax.set_yticks(places, [short(name, 34) for name in shown.index])
     ax.set(xlabel="Odds ratio", xscale="log", ylim=(-0.6, len(shown) - 0.4))
-    low, high = np.log10(ax.get_xlim())
-    ticks = {
-        float(f"{tick:.2g}")
-        for tick in 10 ** np.linspace(low, high, 7)[1:-1]
-        if abs(np.log10(tick)) > (high - low) / 10
-    }
-    ax.set_xticks(sorted({1, *ticks}), [f"{tick:g}" for tick in sorted({1, *ticks})])
+    low, high = ax.get_xlim()
+    if high < 1000 * low:  # otherwise the powers of ten are enough
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)) if high > 6 * low else MaxNLocator(5))
+    ax.xaxis.set_major_formatter("{x:g}")
     ax.minorticks_off()
 
 
@@ -148,7 +163,7 @@ def confusion(table: pd.DataFrame, ax: Any, target: str) -> None:
     counts = table.to_numpy()
     ax.imshow(counts, cmap="Blues", vmin=0, aspect="auto")
     for (row, column), count in np.ndenumerate(counts if len(table) <= 15 else counts[:0]):
-        colour = "white" if count > counts.max() / 2 else "black"
+        colour = "white" if count > 0.65 * counts.max() else "black"
         ax.text(column, row, count, ha="center", va="center", color=colour, fontsize=8)
     _class_ticks(ax, table.columns, "x")
     _class_ticks(ax, table.index, "y")
@@ -167,13 +182,13 @@ def importance(table: pd.DataFrame, ax: Any, target: str) -> None:
 def dependence(table: pd.DataFrame, ax: Any, target: str) -> None:
     """`table` holds one column's rows."""
     curves = table.groupby("output", sort=False)
-    is_category = isinstance(table["value"].iloc[0], str)
+    is_category = isinstance(table["value"].iloc[0], str) or table["value"].nunique() <= _FEW_VALUES
     for number, (output, own) in enumerate(curves):
         if is_category:
             places = np.arange(len(own)) + 0.15 * (number - (len(curves) - 1) / 2)
             (dots,) = ax.plot(places, own["mean"], "o", markersize=4)
             ax.vlines(places, own["lower"], own["upper"], color=dots.get_color())
-            _class_ticks(ax, own["value"], "x")
+            _class_ticks(ax, [f"{value:g}" if isinstance(value, float) else value for value in own["value"]], "x")
             ax.set_xlim(-0.5, len(own) - 0.5)
         else:
             values = own["value"].infer_objects()
@@ -182,12 +197,10 @@ def dependence(table: pd.DataFrame, ax: Any, target: str) -> None:
             if values.dtype.kind == "M":
                 ax.tick_params(axis="x", labelrotation=30)
         dots.set_label(" " + short(output, 18))  # a label that starts with _ would be left out
-    is_probability = table["output"].iloc[0] != ""
-    ax.set(
-        xlabel=short(table["column"].iloc[0], 60),
-        ylabel="Probability" if is_probability else f"Mean {short(target, 30)}",
-    )
-    if is_probability:
+    first = table["output"].iloc[0]
+    what = "Probability" if len(curves) > 1 else f"Mean {target}" if first == "" else f"Probability of {first}"
+    ax.set(xlabel=short(table["column"].iloc[0], 60), ylabel=short(what, 36))
+    if len(curves) > 1:
         _legend_above(ax, columns=2 if table["output"].astype(str).str.len().max() > 10 else 3)
 
 
@@ -208,6 +221,15 @@ def uncertainty(table: pd.DataFrame, ax: Any, target: str) -> None:
         ax.set(xlabel=f"Predicted {short(target, 40)}", ylabel="Standard deviation")
     ax.set_ylim(bottom=0)
     _legend_above(ax)
+
+
+def _spread_if_skewed(ax: Any, axis: str, observed: pd.Series) -> None:
+    """Straight near zero and logarithmic beyond, so that a few large values do not squash the rest."""
+    if observed.min() >= 0 and observed.max() > _SKEWED * observed.quantile(0.75):
+        straight = 10 ** np.floor(np.log10(observed[observed > 0].median()))
+        getattr(ax, f"set_{axis}scale")("symlog", linthresh=straight)
+        getattr(ax, f"set_{axis}lim")(-straight / 10, None)
+        getattr(ax, f"{axis}axis").set_major_formatter("{x:,.12g}")
 
 
 def _class_ticks(ax: Any, labels: Any, axis: str) -> None:

@@ -44,7 +44,7 @@ def _image(plot: Callable[[Any], Any]) -> str:
     return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
 
 
-def _cell(value: Any) -> str:
+def cell(value: Any) -> str:
     if not isinstance(value, float):
         return str(value)
     return "" if pd.isna(value) else f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:#.4g}"
@@ -54,7 +54,7 @@ def _write(template: str, path: str | os.PathLike[str], **context: Any) -> Path:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("bnnbench.report"), autoescape=True, undefined=jinja2.StrictUndefined
     )
-    templates.filters |= {"cell": _cell, "heading": heading}
+    templates.filters |= {"cell": cell, "heading": heading}
     page = templates.get_template(template).render(version=version("bnnbench"), **context)
     with replacing(path, PAGE) as file:
         file.write_text(page, encoding="utf-8")

@@ -41,9 +41,22 @@ def draw_on(ax: Any, draw: Callable[[Any], None]) -> Any:
 
             ax = pyplot.subplots(figsize=SIZE, layout="constrained")[1]
         draw(ax)
+    for axis in (ax.xaxis, ax.yaxis):
+        _space_out(axis)
     for label in (*ax.get_xticklabels(), *ax.get_yticklabels()):
         label.set_parse_math(False)
     return ax
+
+
+def _space_out(axis: Any) -> None:
+    """Few enough ticks that long numbers do not touch, with commas from 10,000 up, so that a year has none."""
+    from matplotlib.ticker import AutoLocator, ScalarFormatter
+
+    if type(axis.get_major_locator()) is AutoLocator and type(axis.get_major_formatter()) is ScalarFormatter:
+        axis.get_major_locator().set_params(nbins=5)
+        low, high = sorted(axis.get_view_interval())
+        if 1e4 <= max(-low, high) < 1e9 and high - low > 10:
+            axis.set_major_formatter("{x:,.0f}")
 
 
 def short(label: object, most: int = 26) -> str:

@@ -12,10 +12,13 @@ from bnnbench.diagnostics.verdict import NOT_CONVERGED
 
 Tables = Mapping[str, pd.DataFrame]
 
+RISK_GROUPS = 10
 _SURE = 2.5  # standard errors, before a gap is more than chance
 _MATTERS = 0.02  # a gap in a share that is worth a reader's attention
 _SHORTFALL = 0.05  # the same for a total
 _TIE = 0.01  # errors this close are the same
+_LEAST_GAIN = 0.02  # on the error of a guess that ignores the columns
+_NAMED_CLASSES = 5
 _LEADERS, _LEAST_LEAD = 3, 0.1  # columns to name; and how important each must be, against the first
 
 
@@ -33,22 +36,26 @@ def number(value: float) -> str:
 def answers(target: str, tables: Tables, n_rows: int) -> list[Answer]:
     is_classes = "confusion" in tables
     used = int((~tables["columns"]["use"].str.startswith("left out")).sum())
-    kind = (
-        f"one of {len(tables['confusion'])} classes"
-        if is_classes
-        else "a time, censored in some rows"
-        if "survival" in tables
-        else "a number"
-    )
     checks = [_accuracy, _sureness, _class_totals] if is_classes else [_error, _coverage, _totals]
     return [
         Answer(
             "What is predicted?",
-            f"{target} ({kind}), from {used} column{'s' * (used > 1)}. The model learned from {n_rows:,} rows.",
+            f"{target} ({_kind(tables)}), from {used} column{'s' * (used > 1)}. "
+            f"The model learned from {n_rows:,} rows.",
         ),
         *(check(tables) for check in checks),
         _leaders(tables["importance"]),
     ]
+
+
+def _kind(tables: Tables) -> str:
+    if "confusion" in tables:
+        classes = list(map(str, tables["confusion"].index))
+        is_few = len(classes) <= _NAMED_CLASSES
+        return f"{', '.join(classes[:-1])} or {classes[-1]}" if is_few else f"one of {len(classes)} classes"
+    return (
+        "a number, known in some rows only to lie past a limit" if "censored" in tables["predictions"] else "a number"
+    )
 
 
 def attention(
@@ -80,21 +87,17 @@ def _error(tables: Tables) -> Answer:
         )
         text = f"Of two rows, it picks the one that lasts longer {ordered:.0%} of the time. A coin would get 50%."
         return Answer(question, text)
-    ours, *linear = scores["rmse"]
-    text = f"Typically by {number(ours)} (root mean square), "
-    text += f"against {number(rows['observed'].std(ddof=0))} for always guessing the average"
-    if not linear:
-        return Answer(question, f"{text}.")
-    verdict = (
-        "about the same"
-        if abs(ours / linear[0] - 1) < _TIE
-        else f"{abs(ours / linear[0] - 1):.0%} {'less' if ours < linear[0] else 'more'}"
-    )
-    return Answer(
-        question,
-        f"{text} and {number(linear[0])} for a linear model: its error is {verdict}.",
-        ours < (1 + _SHORTFALL) * linear[0],
-    )
+    (ours, *linear), guessed = scores["rmse"], rows["observed"].std(ddof=0)
+    within = (rows["observed"] - rows["predicted"]).abs().median()
+    text = f"Half of the predictions are within {number(within)}. The root mean square error is {number(ours)}"
+    for theirs in linear:
+        gap = ours / theirs - 1
+        verdict = "about the same as" if abs(gap) < _TIE else f"{abs(gap):.0%} {'less' if gap < 0 else 'more'} than"
+        text += f", {verdict} a linear model's {number(theirs)}"
+    gains = ours < (1 - _LEAST_GAIN) * guessed
+    text += f". Always guessing the average gives {number(guessed)}"
+    text += "." if gains else ", so the model says little about any one row."
+    return Answer(question, text, gains and all(ours < (1 + _SHORTFALL) * theirs for theirs in linear))
 
 
 def _accuracy(tables: Tables) -> Answer:
@@ -102,11 +105,14 @@ def _accuracy(tables: Tables) -> Answer:
     ours, *linear = scores["accuracy"]
     text = f"It picks the right class for {ours:.1%} of rows, "
     text += f"against {counts.max() / counts.sum():.1%} for always picking the commonest"
+    text += f" and {linear[0]:.1%} for a linear model." if linear else "."
+    if (risk := tables.get("risk")) is not None and len(risk) == RISK_GROUPS:
+        text += f" In the tenth of rows that it puts highest, {risk['observed'].iloc[-1]:.0%} were {risk.index.name}"
+        text += f"; in the lowest, {risk['observed'].iloc[0]:.0%}."
     if not linear:
-        return Answer("How often is it right?", f"{text}.")
+        return Answer("How often is it right?", text)
     loss, linear_loss = scores["log_loss"]
-    text += f" and {linear[0]:.1%} for a linear model. "
-    text += f"Its probabilities score {loss:.3f} to that model's {linear_loss:.3f} (log loss; lower is better)."
+    text += f" Its probabilities score {loss:.3f} to the linear model's {linear_loss:.3f} (log loss; lower is better)."
     return Answer("How often is it right?", text, loss < (1 + 2 * _SHORTFALL) * linear_loss + _TIE)
 
 
@@ -114,6 +120,8 @@ def _coverage(tables: Tables) -> Answer:
     stated, covered, n_rows = tables["calibration"].iloc[-1]
     margin = max(_MATTERS, _SURE * np.sqrt(max(stated * (1 - stated), 0.01) / n_rows))
     text = f"The 95% intervals held {covered:.1%} of the values"
+    if "censored" in tables["predictions"]:
+        text += " (the model's own estimate stands in for those that were not seen)"
     if stated > 0.96:
         text += f", where {stated:.0%} was due: many values are the same, and an interval takes all of those or none"
     verdict = "No" if covered < stated - margin else "Yes, with room to spare" if covered > stated + margin else "Yes"
@@ -138,18 +146,14 @@ def _totals(tables: Tables) -> Answer:
         time = (gaps := (curve["predicted"] - curve["observed"]).abs()).idxmax()
         is_fine = (gaps <= np.maximum(_MATTERS, (_SURE + 0.5) * curve["error"])).all()
         text = (
-            f"The predicted share that lasts is furthest from the observed at {number(time)}: "
-            f"{curve['predicted'][time]:.1%} against {curve['observed'][time]:.1%}."
+            f"At worst, it expected {curve['predicted'][time]:.0%} of rows to last past {number(time)}, "
+            f"and {curve['observed'][time]:.0%} did."
         )
     elif "censored" in rows:
         return Answer(question, "A total cannot be taken of values that are known only to lie past a limit.")
     else:
-        observed, predicted, misses = (
-            rows["observed"].mean(),
-            rows["predicted"].mean(),
-            rows["observed"] - rows["predicted"],
-        )
-        is_fine = not abs(observed - predicted) > max(_SHORTFALL * rows["observed"].abs().mean(), _SURE * misses.sem())
+        observed, predicted, error = tables["totals"].iloc[0] / len(rows)
+        is_fine = not abs(observed - predicted) > max(_SHORTFALL * rows["observed"].abs().mean(), _SURE * error)
         text = f"The predictions average {number(predicted)}, and the observed values {number(observed)}."
     return Answer(question, f"{'Yes, as near as these rows can tell' if is_fine else 'No'}. {text}", bool(is_fine))
 

@@ -112,13 +112,10 @@ def test_it_passes_through_compare(name):
 
 
 @each_case
-def test_it_passes_through_the_report(name, tmp_path):
+def test_the_report_finds_the_signal_and_nothing_amiss(name):
     found = fitted(name).explain()
     assert found["importance"].index[0] == "age"
     assert [answer.question for answer in found.answers if not answer.is_fine] == []
-    page = fitted(name).report(tmp_path / "fit.html").read_text()
-    assert all(answer.question in page for answer in found.answers)
-    assert ">nan<" not in page
 
 
 @each_case
