@@ -51,7 +51,7 @@ def diagnose(
         names, header = model.fit_.target_names, not was_numbered(model) if header is None else header
         frame = read_table(table, header=header, sheet=sheet, wanted=names if header else []).values
         y = read_targets(frame, [find_column(name, frame) for name in names], hasattr(model, "classes_"))
-        if model.fit_.last_event is not None and not (censored or event):
+        if model.fit_.had_censoring and not (censored or event):
             raise ValueError("The fit had censored rows. Name their column again, by --censored or --event.")
         model.set_params(n_jobs=n_jobs, time_limit=time_limit)
         model.extend(frame, y, method="nuts", censored=read_censoring(frame, censored, event)[1])

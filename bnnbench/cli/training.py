@@ -32,7 +32,7 @@ def was_numbered(model: Any) -> bool:
     """Whether its table had no header."""
     names = [*(column.name for column in schema_of(model).columns), *model.fit_.target_names]
     # A column that said which rows were censored is missing from among them.
-    return set(names) <= {str(number + 1) for number in range(len(names) + (model.fit_.last_event is not None))}
+    return set(names) <= {str(number + 1) for number in range(len(names) + model.fit_.had_censoring)}
 
 
 def find_column(name: str, frame: pd.DataFrame) -> str:

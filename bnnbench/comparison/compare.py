@@ -68,7 +68,8 @@ def compare(
     models = {name: _seeded(model, classifies, random_state) for name, model in models.items()}
     ours = [model.spec() for model in models.values() if isinstance(model, BayesianEstimator)]
     encoding, cells = Encoding.learn(rows.frame, rows.weight, ours[0].overrules if ours else Overrules(), "regression")
-    roles, order, has_target = settled_roles(encoding.schema), next((own.order for own in ours), None), rows.positions
+    roles, has_target = settled_roles(encoding.schema), rows.positions
+    order = next((own.order for own in ours if own.order is not None), None)
     ready = {
         name: _pinned(model, rows) if isinstance(model, BayesianEstimator) else Baseline(model, roles, order)
         for name, model in models.items()

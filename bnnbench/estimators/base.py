@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from bnnbench.diagnostics.convergence import Convergence
 from bnnbench.diagnostics.datatree import LeaveOneOut
-from bnnbench.diagnostics.scores import summarise
+from bnnbench.diagnostics.scores import LEAST_LOG_DENSITY, summarise
 from bnnbench.estimators import for_arviz, predictions, what_if
 from bnnbench.estimators.fit import Fit
 from bnnbench.estimators.fitting import extend_fit, make_fit
@@ -179,7 +179,14 @@ class BayesianEstimator(BaseEstimator):
         return predictions.sample(self.fit_, X, 0 if kind == "mean" else draw_seed(random_state), kind, draws)
 
     def sample_prior(
-        self, X: Any, y: Any, random_state: RandomState = None, *, kind: str = "observation", draws: int = 200
+        self,
+        X: Any,
+        y: Any,
+        random_state: RandomState = None,
+        *,
+        kind: str = "observation",
+        draws: int = 200,
+        censored: Any = None,
     ) -> np.ndarray:
         """What the model expects before any fit, shaped as `sample_predictive` gives it.
 
@@ -187,9 +194,8 @@ class BayesianEstimator(BaseEstimator):
         """
         check_count("draws", draws)
         spec, seed = self.spec(), draw_seed(self.random_state if random_state is None else random_state)
-        return predictions.sample(
-            predictions.prior_fit(spec, spec.read(X, y), draws, seed), X, seed, kind, draws, False
-        )
+        prior = predictions.prior_fit(spec, spec.read(X, y, censored=censored), draws, seed)
+        return predictions.sample(prior, X, seed, kind, draws, warn=False)
 
     def outside_training(self, X: Any) -> pd.Series:
         """For each row, the columns in which it is far outside the training data, or "".
@@ -346,10 +352,9 @@ def log_likelihood_scorer(estimator: Any, X: Any, y: Any) -> float:
             X = estimator[:-1].transform(X) if len(estimator.steps) > 1 else X
         estimator = estimator[-1] if hasattr(estimator, "steps") else estimator.best_estimator_
     fit = estimator.fit_
-    by_row = predictions.row_scores(fit, fit.read(X, y)) if fit.labels is not None else None
-    if by_row is not None:  # a class that training lacked costs much, and is no error
-        return -float(by_row["log_loss"].mean())
-    density = np.maximum(
-        predictions.log_likelihood(fit, fit.read(X, y), log_mean_exp), predictions.scores.LEAST_LOG_DENSITY
-    )
+    if fit.had_censoring:
+        raise ValueError(predictions.NO_CENSORING)
+    if fit.labels is not None:  # a class that training lacked costs much, and is no error
+        return -float(predictions.row_scores(fit, fit.read(X, y))["log_loss"].mean())
+    density = np.maximum(predictions.log_likelihood(fit, fit.read(X, y), log_mean_exp), LEAST_LOG_DENSITY)
     return float(np.nansum(density) / len(density))

@@ -47,6 +47,7 @@ class Fit:
     seed: int = 0
     suits_stan: bool = True
     last_event: float | None = None  # if some rows were censored on the right: the greatest value that was observed
+    had_censoring: bool = False  # on either side
     against_stan: AgainstStan | None = None
     conformity: np.ndarray = field(default_factory=lambda: np.empty(0))  # `calibrate`'s scores, sorted
     # These three belong to the process, and are not saved.

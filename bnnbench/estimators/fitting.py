@@ -56,6 +56,7 @@ def make_fit(spec: Spec, rows: Rows, asked: str | Method, run: Run) -> tuple[Fit
         run.seed,
         suits_stan(problem),
         float(target.values[target.sides == 0].max()) if (target.sides == RIGHT).any() else None,
+        target.censored is not None,
         rows=rows,
         stan_folder=run.output_dir,
     )

@@ -28,6 +28,10 @@ KINDS = ("observation", "mean")
 MOST_SAMPLED = 500_000_000  # values: 4 GB
 STAND_INS = 100  # the plausible rows that a Stan program draws its own from
 _CRPS_DRAWS = 1000
+NO_CENSORING = (
+    "The fit had censored rows, but a scikit-learn score is not told which they are, and takes each bound as a value. "
+    "Use scores(X, y, censored=...) or compare(..., censored=...)."
+)
 
 
 def log_likelihood(
@@ -110,9 +114,9 @@ def interval(fit: Fit, mixture: NumberMixture, prob: float) -> np.ndarray:
 def calibrated(fit: Fit, rows: Rows) -> Fit:
     if rows.censored is not None:
         raise ValueError("Calibration needs each row's value, and a censored row has only a bound.")
-    if fit.last_event is not None:
+    if fit.had_censoring:
         raise ValueError(
-            "A fit to censored rows cannot be calibrated: the rows whose values are known are the early ones, so "
+            "A fit to censored rows cannot be calibrated: the rows whose values are known are not typical, so "
             "intervals that cover them would not cover new rows."
         )
     if share := fit.training.share_seen(fit.hashes(rows)):

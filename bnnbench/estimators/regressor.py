@@ -11,7 +11,7 @@ from bnnbench.estimators import predictions
 from bnnbench.estimators.base import BayesianEstimator, PathLike, RandomState
 from bnnbench.inference.protocol import Method
 from bnnbench.model.predictive import NumberMixture, equal_tails
-from bnnbench.runtime.errors import check_positive
+from bnnbench.runtime.errors import FitWarning, check_positive, warn
 from bnnbench.tables.frames import check_aligned
 from bnnbench.tables.schema import ColumnKeys
 
@@ -158,6 +158,8 @@ class BNNRegressor(RegressorMixin, BayesianEstimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R-squared."""
         check_aligned(X, y, "y")
+        if self.fit_.had_censoring:
+            warn(predictions.NO_CENSORING, FitWarning)
         return float(super().score(X, self.fit_.in_training_order(y), sample_weight))
 
     def __sklearn_tags__(self) -> Tags:

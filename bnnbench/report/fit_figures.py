@@ -127,11 +127,13 @@ def survival(table: pd.DataFrame, ax: Any, target: str) -> None:
     _legend_above(ax)
 
 
-def odds_ratios(coefficients: pd.DataFrame, most: int = 40) -> pd.DataFrame:
-    """The terms to show, by readable names: if there are too many, those whose direction is clearest."""
+def odds_ratios(coefficients: pd.DataFrame, most: int = 24) -> pd.DataFrame:
+    """The terms to show, by readable names: if there are too many, each column's clearest, in turns."""
     table = coefficients[coefficients.index.get_level_values("term") != "intercept"]
     clearness = (table["estimate"].abs() / (table["upper"] - table["lower"])).to_numpy()
-    table = table.iloc[np.sort(np.argsort(-clearness)[:most])]
+    columns = table.index.get_level_values("term").str.split("=").str[0].to_numpy()
+    turn = pd.Series(-clearness).groupby(columns).rank(method="first")
+    table = table.iloc[np.sort(np.lexsort([-clearness, turn])[:most])]
     terms = (": ".join(map(str, term)) if isinstance(term, tuple) else term for term in table.index)
     names = [
         f"{term} (against {reference})" if reference else term for term, reference in zip(terms, table["reference"])

@@ -27,7 +27,9 @@ def write_fit_page(targets: list[Findings], path: str | os.PathLike[str], held_o
         parts = found.parts(name)[:most] if name in found.figures else []
         return [_image(partial(found.plot, name, part)) for part in parts]
 
-    attention = list(dict.fromkeys(point for found in targets for point in found.attention))
+    points = {found.target: found.attention for found in targets}
+    shared = [point for point in targets[0].attention if all(point in own for own in points.values())]
+    attention = shared + [f"{name}: {point}" for name, own in points.items() for point in own if point not in shared]
     return _write(
         "fit.html", path, targets=targets, attention=attention, held_out=held_out, images=images, odds=odds_ratios
     )

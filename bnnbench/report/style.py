@@ -53,7 +53,7 @@ def _space_out(axis: Any) -> None:
     from matplotlib.ticker import AutoLocator, ScalarFormatter
 
     if type(axis.get_major_locator()) is AutoLocator and type(axis.get_major_formatter()) is ScalarFormatter:
-        axis.get_major_locator().set_params(nbins=5)
+        axis.get_major_locator().set_params(nbins=5, min_n_ticks=3)
         low, high = sorted(axis.get_view_interval())
         if 1e4 <= max(-low, high) < 1e9 and high - low > 10:
             axis.set_major_formatter("{x:,.0f}")

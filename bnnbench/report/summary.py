@@ -85,6 +85,8 @@ def _error(tables: Tables) -> Answer:
         ordered = survival.concordance(
             rows["observed"].to_numpy(), rows["censored"].to_numpy() == 0, rows["predicted"].to_numpy()
         )
+        if np.isnan(ordered):
+            return Answer(question, "Too few of these rows have an event to tell.")
         text = f"Of two rows, it picks the one that lasts longer {ordered:.0%} of the time. A coin would get 50%."
         return Answer(question, text)
     (ours, *linear), guessed = scores["rmse"], rows["observed"].std(ddof=0)

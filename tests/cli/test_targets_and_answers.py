@@ -103,6 +103,24 @@ def test_quantiles_and_chances(name):
     assert "below 1" in cli("predict", "fit.bnn", "t.csv", "--quantiles", "50", ok=False).stderr
 
 
+def test_stan_checks_a_censored_fit_once_told_which_rows_those_are():
+    cli("fit", *table_for(CASES["event"][0]), "--holdout", 0, "--hidden", 1, "--drop", "town,years", *QUICK_FLAGS)
+    check = ["diagnose", "fit.bnn", "--check", "t.csv"]
+    assert "Name their column again" in cli(*check, ok=False).stderr
+    assert "which are censored" in cli(*check, "--censored", "died", ok=False).stderr
+    cli(*check, "--event", "died", "--out", "stan.bnn")
+    fast, exact = load("fit.bnn"), load("stan.bnn")
+    assert (fast.method_.name, exact.method_.name) == ("mclmc", "nuts")
+    np.testing.assert_allclose(fast.predict_cdf(X, [1]), exact.predict_cdf(X, [1]), atol=0.1)
+
+
+def test_groups_and_times_choose_the_held_out_rows():
+    arguments = ["fit", *table_for("--target y"), *QUICK_FLAGS]
+    assert "held-out rows (whole groups of 'town')" in cli(*arguments, "--group", "town").stdout
+    assert load("fit.bnn").columns_.loc["town", "role"] == "dropped"
+    assert "held-out rows (the latest by 'years')" in cli(*arguments, "--time", "years").stdout
+
+
 def test_odds_ratios_are_printed_and_reported():
     arguments = ["fit", *table_for("--target ill --model logistic"), "--holdout", 0, *QUICK_FLAGS]
     printed = cli(*arguments, "--report", "fit.html").stdout

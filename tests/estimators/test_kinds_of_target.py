@@ -11,7 +11,16 @@ from scipy import special, stats
 from sklearn.base import clone
 from support import QUICK
 
-from bnnbench import BayesianLogisticRegression, BNNClassifier, BNNRegressor, ExtrapolationWarning, compare, load
+from bnnbench import (
+    BayesianLogisticRegression,
+    BNNClassifier,
+    BNNRegressor,
+    ExtrapolationWarning,
+    FitWarning,
+    compare,
+    load,
+    log_likelihood_scorer,
+)
 from bnnbench.estimators import fitting
 
 pytestmark = pytest.mark.filterwarnings("ignore::bnnbench.FitWarning", "ignore::bnnbench.ExtrapolationWarning")
@@ -122,8 +131,8 @@ def test_the_report_finds_the_signal_and_nothing_amiss(name):
 def test_the_prior_can_be_drawn_before_any_fit(name):
     model, case = clone(CASES[name].model), CASES[name]
     prior, posterior = (
-        own(X, *more, kind="mean", draws=100)
-        for own, more in ((model.sample_prior, [case.y]), (fitted(name).sample_predictive, []))
+        model.sample_prior(X, case.y, kind="mean", draws=100, **case.more),
+        fitted(name).sample_predictive(X, kind="mean", draws=100),
     )
     assert prior.shape == posterior.shape
     assert np.median(stats.iqr(prior, axis=0)) > 2 * np.median(stats.iqr(posterior, axis=0))
@@ -149,6 +158,12 @@ def test_grades_keep_their_order_and_have_a_ranked_probability_score():
     assert model.scores(X, GRADE)["rps"] == pytest.approx(np.mean((below - (truth[:, None] <= [0, 1])) ** 2))
 
 
+def test_a_baseline_is_scored_on_the_grades_of_any_model():
+    models = {"unordered": BNNClassifier(4, **QUICKLY), "ordered": CASES["grades"].model, "linear": "linear"}
+    scores = compare(models, X, GRADE, cv=2)["rps"]
+    assert scores["linear"] == pytest.approx(scores["ordered"], rel=0.15)
+
+
 def test_a_censored_row_scores_the_chance_of_lying_past_its_bound():
     row = X.head(1)
     for name, bound in (("right", 1.5), ("left", 0.0)):
@@ -166,8 +181,17 @@ def test_a_curve_past_the_last_event_is_called_extrapolation():
     model, last = fitted("right"), TIME[~IS_CENSORED].max()
     with pytest.warns(ExtrapolationWarning, match=f"last observed event was at {last:g}"):
         model.predict_cdf(X, [last + 0.01])
+
+
+@pytest.mark.parametrize("side", ["right", "left"])
+def test_what_cannot_allow_for_censoring_says_so(side):
+    model, y = pickle.loads(pickle.dumps(fitted(side))), CASES[side].y
+    with pytest.raises(ValueError, match="takes each bound as a value"):
+        log_likelihood_scorer(model, X, y)
+    with pytest.warns(FitWarning, match="takes each bound as a value"):
+        model.score(X, y)
     with pytest.raises(ValueError, match="censored rows cannot be calibrated"):
-        model.calibrate(X, TIME)
+        model.calibrate(X, y)
     with pytest.raises(ValueError, match="censored row has only a bound"):
         fitted("horseshoe").calibrate(X, TIME, censored=IS_CENSORED)
 

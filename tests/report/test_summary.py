@@ -73,3 +73,13 @@ def test_a_risk_model_is_checked_by_tenths_of_its_predicted_risk():
     np.testing.assert_allclose(found["risk"]["observed"], by_risk.reshape(10, -1).mean(axis=1))
     assert "(no or yes)" in found.answers[0].text
     assert f"highest, {by_risk[-30:].mean():.0%} were yes" in found.answers[1].text
+
+
+def test_one_columns_many_levels_do_not_crowd_out_the_other_odds_ratios(tmp_path):
+    shop = np.arange(300) % 30
+    table = pd.DataFrame(X, columns=list("abc")).assign(shop=[f"s{number}" for number in shop])
+    page = BayesianLogisticRegression(**QUICKLY).fit(table, shop % 2).report(tmp_path / "fit.html").read_text()
+    shown = page.split("<h2>Odds ratios</h2>")[1].split("<h2>")[0]
+    assert all(f">{name}</th>" in shown for name in "abc")
+    assert "the odds of 1 against 0" in shown
+    assert "the 24 clearest terms" in shown
