@@ -40,6 +40,12 @@ class Curve:
         middle = self._rounded(self.edges[:-1] + self.widths / 2)
         return np.where(self.is_atom, middle, self.edges[:-1]), np.where(self.is_atom, middle, self.edges[1:])
 
+    @property
+    def extremes(self) -> tuple[float, float]:
+        """No value lies outside these."""
+        half = self.step / 2
+        return -np.inf if self.lower is None else self.lower + half, np.inf if self.upper is None else self.upper - half
+
     def room(self, side: int) -> float:
         """From the first (0) or last (-1) edge to its bound: infinite if there is none, and 0 at a point mass."""
         bound = self.upper if side else self.lower
@@ -66,6 +72,9 @@ class Curve:
         return np.clip(position, 0, len(self.widths) - 1).astype(np.intp)
 
     def value(self, position: np.ndarray) -> np.ndarray:
+        return self._rounded(self.unrounded(position))
+
+    def unrounded(self, position: np.ndarray) -> np.ndarray:
         segment = self.segment(position)
         y = self.edges[segment] + (position - segment) * self.widths[segment]
         for side, sign, bound in ((0, -1, self.lower), (-1, 1, self.upper)):
@@ -79,7 +88,7 @@ class Curve:
                 )
                 # A cell's edge belongs to its neighbour too, so stop just short of the last one.
                 y = np.where(sign * (y - edge) > 0, bound - sign * np.maximum(left, self.step / 4), y)
-        return self._rounded(y)
+        return y
 
     def _rounded(self, y: np.ndarray) -> np.ndarray:
         if not self.step:

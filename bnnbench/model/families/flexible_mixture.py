@@ -1,5 +1,9 @@
-"""The predictive distribution under a learned transformation. Its means and variances are in closed form."""
+"""The predictive distribution under a learned transformation. Its means and variances are in closed form.
 
+The exception is a lattice's tail towards a bound, past all the data, where they may be out by a fraction of a step.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,15 +11,13 @@ import numpy as np
 from scipy import special
 
 from bnnbench.model.data import LEFT, RIGHT, Target
+from bnnbench.model.families import rounding
 from bnnbench.model.families.curve import Curve
 from bnnbench.model.families.scale import TargetScale
 from bnnbench.model.maths import NUMPY
 from bnnbench.model.predictive import NumberMixture, invert
 
-# -Li2(-exp(-|z|)) as a series in u = log1p(exp(-|z|)), from the Bernoulli numbers. The next term is under 1e-10.
-_DILOGARITHM = (0, 1, 1 / 4, 1 / 36, 0, -1 / 3600, 0, 1 / 211680, 0, -1 / 10886400)
 _THIN_TAIL, _DEEP_TAIL = -9.0, 18.0  # in log odds of a tail: where a first term does, and where the series gives out
-_SHARP, _RIPPLES = 0.6, 24  # rounding moves a mean if sigma is under this many steps; terms in its Fourier series
 _SPREAD_LEVELS = (np.arange(32) + 0.5) / 32
 
 
@@ -132,7 +134,8 @@ class FlexibleMixture(NumberMixture):
                 mean += jump * special.expit(z)
             if kink.any():
                 bends += kink[:, None] * NUMPY.softplus(z)
-        return mean + bends * self.sigma + self._tail_moments(1) + self._rounding()
+        mean += bends * self.sigma + self._tail_moments(1) + self._rounding()
+        return np.clip(mean, *self.curve.extremes)
 
     @cached_property
     def _variances(self) -> np.ndarray:
@@ -149,14 +152,11 @@ class FlexibleMixture(NumberMixture):
             before, after = slopes[:, place, None] * self.sigma, slopes[:, place + 1, None] * self.sigma
             sign, small = np.where(place >= piece, 1, -1), np.exp(-np.abs(z))
             first = np.log1p(small)  # the logistic's first and second partial moments past the edge
-            second = 2 * np.polynomial.polynomial.polyval(first, _DILOGARITHM)
+            second = rounding.second_partial_moment(first)
             total += sign * ((high**2 - low**2) * small / (1 + small) + (after**2 - before**2) * second)
             total += 2 * (high * after - low * before) * first
         total += self._tail_moments(2)
-        if step := self.curve.step:  # Sheppard's correction, for the segments whose values are rounded
-            is_rounded = np.take_along_axis(slopes > 0, piece, axis=1) & (slope * self.sigma > step / 6)
-            total += is_rounded * step**2 / 12
-        return np.maximum(total, 0)
+        return np.maximum(total + self._rounding_square(), 0)
 
     def _tail_moments(self, power: int) -> np.ndarray | float:
         """What the tails towards a bound add to the first moment, or to the second about the mean."""
@@ -173,21 +173,53 @@ class FlexibleMixture(NumberMixture):
                 total = total + moved
         return total
 
-    def _rounding(self) -> np.ndarray | float:
-        """What rounding to a lattice adds to a mean, which is next to nothing unless the noise is under a step."""
+    @cached_property
+    def _cell_heights(self) -> np.ndarray:
+        """On a lattice, how far h rises over a cell of each (draw, edge + 1) piece; 0 where nothing is rounded."""
         curve = self.curve
-        if not curve.step or curve.is_atom.all():
+        per_cell = self.rises * curve.step / curve.widths
+        first, last = (per_cell[:, side] * (curve.room(side) > 0) for side in (0, -1))
+        return np.column_stack([first, per_cell * ~curve.is_atom, last])
+
+    @cached_property
+    def _centre_cell(self) -> tuple[np.ndarray, np.ndarray]:
+        """How far through its cell each centre lies, and that cell's width in sigmas."""
+        curve, position = self.curve, self._position(self.centre)
+        piece = np.clip(position + 1, 0, len(curve.edges)).astype(np.intp)
+        share = (curve.unrounded(position) - curve.edges[0]) / curve.step % 1
+        return share, np.take_along_axis(self._cell_heights, piece, axis=1) / self.sigma
+
+    @property
+    def _is_rounded(self) -> bool:
+        return bool(self.curve.step and self._cell_heights.any())
+
+    def _changes_of_cell(self) -> Iterator[tuple[float, np.ndarray, np.ndarray, np.ndarray]]:
+        """For each edge at which cells change: its value, its height in sigmas, and their widths before and after."""
+        cells = self._cell_heights.T[:, :, None]
+        for edge, height, before, after in zip(self.curve.edges, self._pieces[0].T, cells, cells[1:]):
+            if (before != after).any():
+                yield edge, (height[:, None] - self.centre) / self.sigma, before / self.sigma, after / self.sigma
+
+    def _rounding(self) -> np.ndarray | float:
+        """What rounding to a lattice adds to a mean: on the centre's own line, and then past each edge."""
+        if not self._is_rounded:
             return 0.0
-        position = self._position(self.centre)
-        segment = curve.segment(position)
-        per_height = curve.widths[segment] / curve.step / np.take_along_axis(self.rises, segment, axis=1)
-        is_sharp = (self.sigma * per_height < _SHARP) & ~curve.is_atom[segment]
-        cells = ((position - segment) * curve.widths[segment] / curve.step)[is_sharp]  # from the edge of one
-        turns = 2 * np.pi * np.arange(1, _RIPPLES + 1)[:, None]
-        damping = np.pi * turns * (self.sigma * per_height)[is_sharp]
-        shift = np.zeros_like(position)
-        shift[is_sharp] = curve.step * (2 * np.sin(turns * cells) / turns * damping / np.sinh(damping)).sum(axis=0)
-        return shift
+        shift = rounding.shift_on_line(*self._centre_cell)
+        for _, z, before, after in self._changes_of_cell():
+            shift += rounding.shift_past(z, before, after)
+        return self.curve.step * shift
+
+    def _rounding_square(self) -> np.ndarray | float:
+        """The same for the second moment about the mean."""
+        if not self._is_rounded:
+            return 0.0
+        step, shift = self.curve.step, rounding.shift_on_line(*self._centre_cell)
+        gap = (self.curve.unrounded(self._position(self.centre)) - self._means) / step
+        added = rounding.added_variance(*self._centre_cell) + shift * (shift + 2 * gap)
+        for edge, z, before, after in self._changes_of_cell():
+            gap = (edge - self._means) / step
+            added += rounding.square_past(z, before, after) + 2 * gap * rounding.shift_past(z, before, after)
+        return step**2 * added
 
 
 def _decayed(z: np.ndarray, rate: np.ndarray) -> np.ndarray:
