@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import special
 
-from bnnbench import BNNRegressor
+from bnnbench import MCLMC, BNNRegressor
 
 pytestmark = pytest.mark.filterwarnings("ignore::bnnbench.ExtrapolationWarning")
 
@@ -117,3 +117,14 @@ def test_functions_fan_out_in_a_gap_and_past_the_edges():
     assert widths[2] > 2 * widths[:2].max()
     assert widths[3:5].min() > 5 * widths[:2].max()
     assert (widths[5:] > widths[3:5]).all()
+
+
+def test_a_factor_of_fifty_thousand_levels():
+    X, y, random = houses(155_000)
+    level = random.permutation(155_000) % 50_000
+    X["customer"], y = (
+        pd.Categorical.from_codes(level, [f"c{n}" for n in range(50_000)]),
+        y + random.normal(size=50_000)[level],
+    )
+    model = BNNRegressor(4, method=MCLMC(chains=2, steps=400, draws=20), random_state=0).fit(X[:150_000], y[:150_000])
+    assert error(model, X[150_000:], y[150_000:]) < 2 * NOISE  # a short run; without the levels it is 4.1

@@ -18,7 +18,8 @@ def matrix_forms(program, tmp_path):
 def test_every_matrix_stays_a_struct_of_arrays(program, tmp_path):
     forms = matrix_forms(program, tmp_path)
     assert any(shape.startswith("N,") for shape, _, _ in forms)
-    assert [name for _, name, form in forms if form == "AoS"] == []
+    # These two hold weights, so they cost nothing for each row.
+    assert {name for _, name, form in forms if form == "AoS"} <= {"linear", "effects"}
 
 
 def test_that_check_sees_an_unsupported_call(tmp_path):
@@ -43,13 +44,14 @@ def test_a_stan_user_can_run_the_program(tmp_path):
     predicted = fit.stan_variable("mean_test").mean(axis=0) * y.std() + y.mean()
     np.testing.assert_allclose(predicted, y[:5], atol=0.6)
     assert fit.stan_variable("y_test").std() > 0
-    assert len(fit.column_names) < 60 + len(fit.method_variables()) + 2 * 5  # nothing per training row
+    saved = {"weights", "log_scales", "log_noises", "sigma", "mean_test", "y_test"}  # nothing per training row
+    assert set(fit.stan_variables()) == saved
 
 
 @pytest.mark.parametrize("name", ["nuts", "lbfgs", "advi", "pathfinder", "laplace"])
 def test_output_dir_keeps_the_cmdstanpy_fit(name, tmp_path):
     model = BNNRegressor(2, noise="constant", method=QUICK[name], output_dir=tmp_path, random_state=0).fit(*curve())
-    assert model.stan_fit_.stan_variable("weights").shape[-1] == 11
+    assert model.stan_fit_.stan_variable("weights").shape[-1] == model.fit_.fitted.model.n_weights
     assert not hasattr(model.set_params(output_dir=None).fit(*curve()), "stan_fit_")
 
 
