@@ -185,7 +185,8 @@ def time_fit(table: str, model: str, number: int) -> Record:
 
 def horizon(table: pd.DataFrame, about: pd.Series) -> np.ndarray:
     """Fifty times that span the middle 90% of the events."""
-    return np.linspace(*np.quantile(table.loc[table[about["event"]] == 1, about["target"]], [0.05, 0.95]), 50)
+    first, last = np.quantile(table.loc[table[about["event"]] == 1, about["target"]], [0.05, 0.95])
+    return np.linspace(first, last, 50)
 
 
 def several_fit(table: str, model: str, number: int) -> Record:
