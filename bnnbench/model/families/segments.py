@@ -1,6 +1,6 @@
 """Cutting a target's values into segments, and the prior on how far the transformation rises along each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -49,7 +49,15 @@ def learn_shape(target: Target, weight: np.ndarray, scale: TargetScale) -> Shape
     step = lattice_step(values, counts)
     lower, upper = _bounds(target, values, counts, step, scale)
     edges = _cut(values, counts, _atoms(values, counts, step, lower, upper), step)
-    return shape_along(Curve(edges, step, lower, upper), target, weight, scale)
+    return shape_along(_with_room_for_tails(Curve(edges, step, lower, upper)), target, weight, scale)
+
+
+def _with_room_for_tails(cut: Curve) -> Curve:
+    """A point mass has no width to carry on, so one at an end that censored rows pass gets a segment beyond it."""
+    usual = np.ptp(cut.edges) / len(cut.widths)
+    first, last = (min(usual, cut.room(end) / 2) if cut.widths[end] == 0 else 0 for end in (0, -1))
+    edges = [*[cut.edges[0] - first] * bool(first), *cut.edges, *[cut.edges[-1] + last] * bool(last)]
+    return replace(cut, edges=np.array(edges))
 
 
 def shape_along(cut: Curve, target: Target, weight: np.ndarray, scale: TargetScale) -> Shape:
