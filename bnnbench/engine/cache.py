@@ -48,10 +48,17 @@ def compile_function(function: FunctionType, arguments: tuple[Type, ...]) -> Cal
     return dispatcher
 
 
+def read_sources(function: Callable[..., object]) -> list[str]:
+    """Digests of the files that its code may draw on, as they were when first asked for.
+
+    Ask on import: if the package were upgraded before the first fit, old code would be stored under the new name.
+    """
+    return sorted(map(_sources_in, {Path(__file__).parent, Path(inspect.getfile(function)).parent}))
+
+
 class _Stored(NullCache):
     def __init__(self, function: FunctionType, name: str, key: str) -> None:
-        folders = {Path(__file__).parent, Path(inspect.getfile(function)).parent}
-        digest = _digest(_platform(), key, *sorted(map(_sources_in, folders)))
+        digest = _digest(_platform(), key, *read_sources(function))
         self._path = cache_dir() / "engine" / f"{name}-{digest}"
         # The name goes into the machine code, where two functions must not share one.
         self.function = FunctionType(

@@ -13,7 +13,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, overload
 
-from bnnbench.engine.cache import compile_function
+from bnnbench.engine.cache import compile_function, read_sources
 from bnnbench.engine.lanes import Count, Floats, Lanes, Mask, Register, building, vectors, where
 
 P = ParamSpec("P")
@@ -24,6 +24,7 @@ def compiled(function: Callable[P, None]) -> Callable[P, None]:
     """For a function whose arguments keep their types. The first is a NumPy array or a tuple that starts with one."""
     made: list[Callable[P, None]] = []
     making = threading.Lock()
+    read_sources(function)
 
     @wraps(function)
     def call(*arguments: P.args, **named: P.kwargs) -> None:
