@@ -106,14 +106,10 @@ class Training:
         targets = list(dict.fromkeys(find_column(name, frame) for name in target))
         if frame.columns.has_duplicates:
             raise ValueError(f"Two columns are named {frame.columns[frame.columns.duplicated()][0]!r}. Rename one.")
-        for option, given in {
-            "censored": censored,
-            "event": event,
-            "exposure": options["exposure"],
-            "group": group,
-        }.items():
-            if given and (name := find_column(given, frame)) in targets:
-                raise ValueError(f"{name!r} is the target, so it cannot be --{option} too.")
+        beside_target = {"censored": censored, "event": event, "exposure": options["exposure"], "group": group}
+        for option, given in beside_target.items():
+            if given and find_column(given, frame) in targets:
+                raise ValueError(f"{given!r} is the target, so it cannot be --{option} too.")
         flag, sides = read_censoring(frame, censored, event)
         for option in ("drop", "categorical", "keep"):
             options[option] = find_listed(options[option], frame) or None

@@ -71,7 +71,7 @@ def test_the_command_line_and_python_fit_the_same_model():
     model = BNNRegressor((4, 3), noise="student", method=MCLMC(steps=300, warm_start=150), random_state=5)
     model.fit(table.drop(columns="price"), table["price"])
     np.testing.assert_allclose(load("fit.bnn").predict(table), model.predict(table), rtol=1e-9)
-    assert set(model.get_params(deep=False)) - {option.name for option in fit.params} == {"stan_file"}
+    assert set(model.get_params(deep=False)) <= {option.name for option in fit.params}
 
 
 @pytest.mark.parametrize("suffix", ["tsv", "xlsx", "parquet"])
