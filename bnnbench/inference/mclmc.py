@@ -22,8 +22,9 @@ _DRAWS, _LINEAR_DRAWS, _FEWEST_DRAWS = (
     500,
     10,
 )  # a chain's. A linear model's are cheap, and set its coefficients' intervals.
-_FIRST_STEPS = 800  # enough for most small tables to settle
-_CORE_SECONDS, _CAP_RANGE = 100, (1000, 8000)  # the cap: about a minute on two cores, within this many steps
+# Steps: at least so many, and so many a row, since a larger table has finer detail to find.
+_FIRST_ROUND, _CAP = (800, 0.4), (8000, 5)
+_CORE_SECONDS, _FEWEST_STEPS = 100, 1000  # the cap is also about a minute on two cores, but never below this
 # The energy error's target at one row a weight. With more rows, a fit gains more from moving than it loses to bias.
 _VARIANCE, _VARIANCE_RANGE = 0.01, (0.003, 0.1)
 _LINEAR_VARIANCE = 5e-4  # Robnik and Seljak's, for a bias of a few percent in a variance
@@ -34,7 +35,7 @@ class MCLMC(Ensemble):
     """Microcanonical Langevin chains on all rows: fast, and biased by their step size.
 
     Each of `chains` takes `warm_start` Adam steps and then `steps` of its own, and keeps `draws`
-    from the second half. With no `steps`, the chains run until the predictions settle, or to a cap that
+    from the later ones. With no `steps`, the chains run until the predictions settle, or to a cap that
     follows from the sizes. The step size adapts until the energy error's variance per dimension is
     `energy_variance`; a smaller value means less bias and slower movement.
     """
@@ -63,8 +64,9 @@ class MCLMC(Ensemble):
         return replace(self, draws=draws, energy_variance=variance)
 
     def step_range(self, problem: Problem) -> tuple[int, int]:
-        cap = affordable(_CORE_SECONDS, self.chains * engine_cost(problem), *_CAP_RANGE)
-        return (_CAP_RANGE[1] if problem.model.is_linear else _FIRST_STEPS), cap
+        first, most = (max(least, int(round(a_row * problem.n_rows, -2))) for least, a_row in (_FIRST_ROUND, _CAP))
+        cap = affordable(_CORE_SECONDS, self.chains * engine_cost(problem), _FEWEST_STEPS, most)
+        return (_CAP[0] if problem.model.is_linear else min(first, max(cap // 4, _FIRST_ROUND[0]))), cap
 
     def start_scales(self, problem: Problem) -> np.ndarray:
         return problem.model.prior.held_scales(problem.data)

@@ -28,7 +28,7 @@ class SGHMC(Ensemble):
     """Chains on minibatches, for tables too large to pass over at every step. Biased.
 
     Each of `chains` takes `warm_start` Adam steps and then `steps` of its own, of `batch_size` rows
-    each, and keeps `draws` from the second half. With no `steps`, the chains run until the predictions
+    each, and keeps `draws` from the later ones. With no `steps`, the chains run until the predictions
     settle, or to a cap that follows from the sizes. `step_size` is in units of the gradient's noise.
     """
 
