@@ -7,7 +7,6 @@ separately, by NUTS. `logistic` fits the class tables by default logistic regres
 import time
 from collections.abc import Sequence
 
-import numpy as np
 import pandas as pd
 
 from bnnbench import BayesianLogisticRegression, BNNClassifier, BNNRegressor
@@ -15,6 +14,7 @@ from bnnbench.benchmarks.bench import Bench
 from bnnbench.comparison.runner import Job, Record
 from bnnbench.datasets.real import Table, development_tables
 from bnnbench.diagnostics.verdict import CONVERGED, PREDICTIONS_AGREE
+from bnnbench.diagnostics.watched import distance
 from bnnbench.estimators.base import BayesianEstimator
 from bnnbench.runtime.errors import check_choice
 
@@ -38,10 +38,7 @@ def network(train: Table, seed: int) -> Record:
     estimator = BNNRegressor if train.task == "numbers" else BNNClassifier
     record = _timed(exact := estimator(method="nuts", random_state=seed), train)
     fast = estimator(random_state=seed + 1).fit(train.X, train.y)
-    ours, stans = (model.fit_.watched.prediction for model in (fast, exact))
-    sd = stans.std(axis=(0, 1))
-    gaps = np.abs(ours.mean(axis=(0, 1)) - stans.mean(axis=(0, 1))) / sd
-    return record | {"gap": np.median(gaps), "spread": np.median(ours.std(axis=(0, 1)) / sd)}
+    return record | dict(zip(("gap", "spread"), distance(fast.fit_.watched, exact.fit_.watched)))
 
 
 def logistic(train: Table, seed: int) -> Record:

@@ -5,6 +5,7 @@ Both use the report tables, unless `development` is named too. Every fit has one
 """
 
 import time
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.util import find_spec
@@ -44,7 +45,7 @@ def measure(name: str, train: Table, test: Table, seed: int) -> Record:
             record = {"cpu_seconds": time.process_time() - began, "fit_seconds": fitted - began}
             return record | _scores(predicted, train, test) | _effort(classifier)
         model = BNNRegressor(**options).fit(train.X, train.y)
-        fitted, (mean, _) = time.process_time(), model.predict(test.X, return_interval=True)
+        fitted, (mean, _) = time.process_time(), model.predict(test.X, return_interval=0.95)
         record = {"cpu_seconds": time.process_time() - began, "fit_seconds": fitted - began}
     predicted, own = np.column_stack([mean, model.predict_quantiles(test.X, list(LEVELS))]), model.predict(train.X)
     totals = {"training total": own.sum() / train.y.sum(), "training total z": (own - train.y).mean() / sem(train.y)}
@@ -111,7 +112,8 @@ def run(
     if missing := set(methods) - set(names):
         bench.say(f"Left out, since it is not installed: {', '.join(sorted(missing))}.")
     for task in {table.task for table in tables} if "fast" in names or "default" in names else ():
-        measure("fast", *next(table for table in tables if table.task == task).split(100), 0)
+        with warnings.catch_warnings(action="ignore"):
+            measure("fast", *next(table for table in tables if table.task == task).split(100), 0)
     for size in [size for size in ("small", "full") if size in only] or ["small"]:
         jobs = [
             Job(
