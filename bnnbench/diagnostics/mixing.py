@@ -21,7 +21,7 @@ from bnnbench.model.posterior import Posterior
 
 MOST_WEIGHTS = 1000  # R-hat and ESS cost milliseconds each
 _FALSE_ALARMS = 0.02  # the chance that some quantity of chains that mix is taken to disagree
-_WORST_ESS_SHARE = 0.5  # of the limit: the least of many noisy estimates is below the truth
+_WORST_ESS_SHARE = 0.4  # of the limit: the least of many noisy estimates is below the truth
 
 
 @dataclass(frozen=True)
@@ -66,9 +66,9 @@ def _group_passes(group: Checked, limits: Limits, n_tested: int) -> bool:
     # R-hat is the worse of two statistics, for the middle and for the spread.
     n_halves = 2 * len(suspects)
     by_chance = special.chdtri(n_halves - 1, _FALSE_ALARMS / (2 * n_tested)) * n_halves / (n_halves - 1)
-    allowed = np.maximum(
-        limits.r_hat**2 - 1, by_chance / np.maximum(within[["bulk ESS", "tail ESS"]].min(axis=1), limits.ess)
-    )
+    # Picking the worst R-hat picks chains whose slow moves went into their medians, so its ESS is capped at the usual.
+    speed = np.clip(within[["bulk ESS", "tail ESS"]].min(axis=1), limits.ess, np.median(ess))
+    allowed = np.maximum(limits.r_hat**2 - 1, by_chance / speed)
     moves = within[list(limits.kinds)].to_numpy().min(axis=1) >= _WORST_ESS_SHARE * limits.ess
     return bool((moves & (r_hat[is_suspect] ** 2 - 1 <= allowed)).all())
 
