@@ -19,14 +19,13 @@ from bnnbench.inference.choose import METHODS, choose_method, fit_posterior, sui
 from bnnbench.inference.own_program import fit_program
 from bnnbench.inference.protocol import Method, Run
 from bnnbench.inference.stan_method import StanMethod
-from bnnbench.model.data import RIGHT, Data, evenly_spaced
+from bnnbench.inference.tempering import tempered
+from bnnbench.model.data import RIGHT, Data
+from bnnbench.model.finishing import finished_model
 from bnnbench.model.fitted import Fitted, FittedModel
 from bnnbench.model.model import Problem
 from bnnbench.model.posterior import Posterior
-from bnnbench.model.predictive import Mixture
 from bnnbench.runtime.errors import check_choice
-
-_FINISHING_ROWS = 2000
 
 
 def make_fit(spec: Spec, rows: Rows, asked: str | Method, run: Run) -> tuple[Fit, list[str]]:
@@ -41,6 +40,7 @@ def make_fit(spec: Spec, rows: Rows, asked: str | Method, run: Run) -> tuple[Fit
     method = method.for_problem(problem)
     run = _in_own_folder(run, method)
     if program is None:
+        problem = tempered(problem, run)
         fitted: Fitted = _finished(problem, encoding, fit_posterior(method, problem, run))
     else:
         fitted = fit_program(program, method, problem, run)
@@ -99,12 +99,7 @@ def _in_own_folder(run: Run, method: Method) -> Run:
 
 
 def _finished(problem: Problem, encoding: Encoding, posterior: Posterior) -> FittedModel:
-    def on_training_rows() -> tuple[Mixture, Data]:
-        some = problem.data.rows(evenly_spaced(problem.n_rows, _FINISHING_ROWS))
-        return FittedModel(problem.model, posterior.thinned(25)).mixture(some.features), some
-
-    model = replace(problem.model, family=problem.model.family.finished(on_training_rows))
-    return FittedModel(model, posterior, encoding.stand_ins)
+    return FittedModel(finished_model(problem, posterior), posterior, encoding.stand_ins)
 
 
 def _annotated(fitted: Fitted, problem: Problem, rows: Rows, began: float) -> tuple[Fitted, list[str]]:

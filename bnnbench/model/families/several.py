@@ -1,7 +1,9 @@
 """Several numeric targets on shared hidden layers, each with its own transformation.
 
-The likelihood takes them as independent given the row. Their residuals' correlation is measured afterwards,
-and joins their draws by a Gaussian copula, which leaves each target's own distribution exact.
+The likelihood takes them as independent given the row, and is raised to a power below 1 as far as they repeat one
+another: noise that two targets share would otherwise count twice, and be fitted as signal. Their residuals'
+correlation is measured afterwards, and joins their draws by a Gaussian copula, which leaves each target's own
+distribution exact.
 """
 
 from collections.abc import Callable, Iterator
@@ -33,6 +35,7 @@ class Several(Family):
 
     parts: tuple[Flexible, ...]
     correlation: np.ndarray
+    power: float = 1.0
 
     @classmethod
     def learn(cls, target: Target, weight: np.ndarray, transform: str | None) -> Self:
@@ -49,6 +52,11 @@ class Several(Family):
     @property
     def point_masses(self) -> str:
         return " ".join(part.point_masses for part in self.parts).strip()
+
+    @property
+    def overlap(self) -> float:
+        """How many times a residual is counted: 1 if they are independent, and the number of targets if all alike."""
+        return float((self.correlation**2).sum(axis=1).mean())
 
     def blocks(self, sigma: Law) -> tuple[Block, ...]:
         numbered = enumerate(self.parts)
@@ -72,7 +80,7 @@ class Several(Family):
             )
             for number, part in enumerate(self.parts)
         )
-        return sum(others, first)
+        return self.power * sum(others, first)
 
     def mixture(self, outputs: np.ndarray, parameters: Named, exposure: np.ndarray | None) -> "SeveralMixture":
         parts = [
@@ -97,7 +105,8 @@ class Several(Family):
         return replace(self, correlation=correlation / np.sqrt(np.outer(*[np.diag(correlation)] * 2)))
 
     def stan_data(self, data: Data, test: Data) -> StanData:
-        return stan_targets(self.parts, [Target(y) for y in data.target.values.T])
+        by_target = stan_targets(self.parts, [Target(y) for y in data.target.values.T])
+        return by_target | {"row_weight": self.power * data.weight}
 
     def on_model_scale(self, y: np.ndarray) -> np.ndarray:
         return self.parts[0].on_model_scale(y)
