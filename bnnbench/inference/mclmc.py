@@ -27,6 +27,8 @@ _FIRST_ROUND, _CAP = (800, 0.4), (8000, 5)
 _CORE_SECONDS, _FEWEST_STEPS = 100, 1000  # the cap is also about a minute on two cores, but never below this
 # The energy error's target at one row a weight. With more rows, a fit gains more from moving than it loses to bias.
 _VARIANCE, _VARIANCE_RANGE = 0.01, (0.003, 0.1)
+# Adam's steps at one row a weight. More would fit the noise, and a chain is slow to forget that.
+_WARM_START, _WARM_START_RANGE = 25, (25, 150)
 _LINEAR_VARIANCE = 5e-4  # Robnik and Seljak's, for a bias of a few percent in a variance
 
 
@@ -45,23 +47,24 @@ class MCLMC(Ensemble):
     chains: int = 4
     steps: int | None = None
     draws: int | None = None
-    warm_start: int = 150
+    warm_start: int | None = None
     energy_variance: float | None = None
 
     @classmethod
     def fast(cls) -> "MCLMC":
         """A short run, for a good ensemble in a fraction of a second."""
-        return cls(steps=600, draws=15, warm_start=100)
+        return cls(steps=700, draws=15)
 
     def for_problem(self, problem: Problem) -> "MCLMC":
-        is_linear = problem.model.is_linear
+        is_linear, rows_a_weight = problem.model.is_linear, problem.n_rows / problem.model.n_weights
         draws = given(
             self.draws, draws_to_keep(problem, _LINEAR_DRAWS if is_linear else _DRAWS, _FEWEST_DRAWS, self.chains)
         )
         check_storage(problem, self.chains * draws)
-        bold = np.clip(_VARIANCE * (problem.n_rows / problem.model.n_weights) ** 1.5, *_VARIANCE_RANGE)
+        bold = np.clip(_VARIANCE * rows_a_weight**1.5, *_VARIANCE_RANGE)
         variance = given(self.energy_variance, _LINEAR_VARIANCE if is_linear else float(f"{bold:.2g}"))
-        return replace(self, draws=draws, energy_variance=variance)
+        warm_start = given(self.warm_start, int(np.clip(_WARM_START * rows_a_weight, *_WARM_START_RANGE)))
+        return replace(self, draws=draws, warm_start=warm_start, energy_variance=variance)
 
     def step_range(self, problem: Problem) -> tuple[int, int]:
         first, most = (max(least, int(round(a_row * problem.n_rows, -2))) for least, a_row in (_FIRST_ROUND, _CAP))

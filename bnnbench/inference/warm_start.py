@@ -12,6 +12,7 @@ from bnnbench.inference.budgets import engine_cost
 from bnnbench.inference.pace import Pace, open_engine, side_by_side
 from bnnbench.inference.protocol import Purpose, Run
 from bnnbench.inference.starts import natural_units, random_start
+from bnnbench.model.families.normal import BEND
 from bnnbench.model.model import Problem
 from bnnbench.runtime.progress import progress_bar
 
@@ -21,6 +22,8 @@ _LAST_RATE = 0.02  # as a share of the first. The rate falls to this over the se
 # With few rows a weight, a mode interpolates them, and a chain that starts there is slow to leave.
 # So log sigma stays above minus this many times the rows a weight.
 _SIGMA_GUARD = 2.0
+# Noise that varies could still fall to nothing row by row. So with fewer rows a weight than this, its bend is all but off.
+_BENDS_FROM, _STRAIGHTENED = 2.0, 6.0
 
 _CURVATURE_BATCH, _CURVATURE_BATCHES = 32, 200
 
@@ -46,6 +49,8 @@ class Adam:
             if block.is_noise and block.reach:
                 least[model.places[block.name]] = min(block.start, -_SIGMA_GUARD * problem.n_rows / model.n_weights)
         self._model = model
+        bends = [model.places[own.name].start for own in model.family_blocks if own.name.startswith(BEND.name)]
+        self._held_straight = bends if problem.n_rows < _BENDS_FROM * model.n_weights else []
         self._rate, self._least = engine.put(_RATE * natural_units(model, log_scales)), engine.put(least)
 
     def init(self, random: np.random.Generator) -> AdamState:
@@ -59,8 +64,10 @@ class Adam:
 
     def run(self, density: Density, steps: int, pace: Pace, random: np.random.Generator) -> np.ndarray:
         state = self.init(random)
+        state.position[self._held_straight] -= _STRAIGHTENED
         for count, before, after in pace.phase(steps):
             _climb(state, density, count, before, after)
+        state.position[self._held_straight] += _STRAIGHTENED
         return self._engine.get(state.position)
 
 
