@@ -36,7 +36,7 @@ from bnnbench.tables.targets import ClassTarget
 
 MOST_WEIGHTS, MOST_LAYERS = 5_000_000, 16
 # More rows can support more layers and units: the hidden layers for up to so many.
-_HIDDEN = {100: (16,), 40_000: (16, 16), 200_000: (32, 32, 32), math.inf: (64, 64, 64)}
+_HIDDEN = {100: (16,), 5000: (16, 16), 40_000: (32, 32), 200_000: (32, 32, 32), math.inf: (64, 64, 64)}
 _PLAIN_HIDDEN = {100: (16,), 2000: (16, 16), 20_000: (32, 32, 32), math.inf: (64, 64, 64)}  # with no knots to help
 # Smooth units give better class probabilities on ordinary tables, and ReLUs learn large ones sooner.
 _MOST_TANH_ROWS, _MOST_TANH_COLUMNS = 40_000, 200
