@@ -238,7 +238,7 @@ def test_huge_logits_do_not_overflow(name, hidden, is_weighted):
         assert_close(own, stans, 1e-3)
 
 
-@pytest.mark.parametrize("name", ["constant, censored", "right-censored", "negative binomial"])
+@pytest.mark.parametrize("name", ["constant, censored", "right-censored", "poisson", "negative binomial"])
 def test_a_far_tail_keeps_its_gradient(name):
     problem, theta = Case(name).build(2)
     problem.model.matrices(theta)[-1][:, -1, 0] = 20, -20  # the output's bias

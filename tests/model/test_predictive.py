@@ -168,6 +168,12 @@ def test_counts_match_scipy(family):
     np.testing.assert_allclose(np.diff(fitted, axis=0), np.diff(component.logpmf(y), axis=0), rtol=1e-6, atol=1e-6)
 
 
+def test_past_the_largest_rate_in_training_a_rate_goes_on_straight():
+    family = Poisson.learn(Target(np.array([0.0, 2, 20, 2])), np.ones(4), np.array([1.0, 1, 2, 2]), None)
+    outputs = np.log(10 / 4) + np.array([-1.0, 0, 1, 2, 9])
+    np.testing.assert_allclose(family.mixture(outputs[None, None], {}, None).mean(), [10 / np.e, 10, 20, 30, 100])
+
+
 @pytest.mark.parametrize("level", LEVELS)
 def test_count_quantiles_match_scipy_at_any_size(level):
     means = 10.0 ** np.arange(-6, 7)[None]

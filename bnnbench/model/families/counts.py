@@ -1,5 +1,6 @@
 """Counts, whose mean is the exposure times a rate: Poisson, or negative binomial."""
 
+import math
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
@@ -12,7 +13,7 @@ from bnnbench.model.data import Data, Target
 from bnnbench.model.families.family import Named, NumberFamily
 from bnnbench.model.families.normal import sigma_block
 from bnnbench.model.families.scale import TargetScale
-from bnnbench.model.maths import Maths
+from bnnbench.model.maths import NUMPY, Maths
 from bnnbench.model.predictive import NumberMixture
 from bnnbench.model.special import log_gamma_ratio
 from bnnbench.model.terms.term import StanData
@@ -30,6 +31,7 @@ class Poisson(NumberFamily):
     is_dispersed: ClassVar[bool] = False
 
     base_rate: float  # an output of 0 stands for this
+    largest_rate: float = _LARGEST_MEAN  # of any training row
 
     @property
     def point_masses(self) -> str:
@@ -50,7 +52,7 @@ class Poisson(NumberFamily):
         y, exposure = target.values, _or_ones(exposure, len(weight))
         # One event in each of some unequal exposures is no constant target.
         scale = TargetScale() if y[0] > 0 and np.ptp(y) == 0 < np.ptp(exposure) else TargetScale.learn(y, weight, None)
-        return cls(scale, float(weight @ y / (weight @ exposure)))
+        return cls(scale, float(weight @ y / (weight @ exposure)), float((y / exposure).max()))
 
     def encode(self, target: Target, exposure: np.ndarray | None) -> dict[str, np.ndarray]:
         """The mean is measured against the count itself, so that large counts cost float32 no digits."""
@@ -59,11 +61,11 @@ class Poisson(NumberFamily):
         return {"y": y, "unit": unit, "offset": np.log(self.base_rate * _or_ones(exposure, len(y)) / unit)}
 
     def log_likelihood(self, xp: Maths, outputs: np.ndarray, columns: Named, parameters: Named) -> np.ndarray:
-        log_ratio = xp.split(outputs)[0] + columns["offset"]
+        log_ratio = self._log_rate(xp, outputs) + columns["offset"]
         return columns["y"] * log_ratio - columns["unit"] * xp.expm1(log_ratio)
 
     def mixture(self, outputs: np.ndarray, parameters: Named, exposure: np.ndarray | None) -> "CountMixture":
-        rate = self.base_rate * np.exp(np.minimum(outputs[:, 0], np.log(_LARGEST_MEAN)))
+        rate = self.base_rate * np.exp(np.minimum(self._log_rate(NUMPY, outputs), np.log(_LARGEST_MEAN)))
         shape = np.exp(-2 * parameters["log_sigma"]) if self.is_dispersed else None
         return CountMixture(self.scale, np.clip(rate * _or_ones(exposure, rate.shape[1]), 1e-300, _LARGEST_MEAN), shape)
 
@@ -72,9 +74,17 @@ class Poisson(NumberFamily):
             "y": data.target.values.astype(int),
             "is_dispersed": int(self.is_dispersed),
             "base_rate": self.base_rate,
+            "largest_rate": self.largest_rate,
             "exposure": _or_ones(data.features.exposure, len(data)),
             "exposure_test": _or_ones(test.features.exposure, len(test)),
         }
+
+    def _log_rate(self, xp: Maths, outputs: np.ndarray) -> np.ndarray:
+        """Against the base rate. Past the largest a rate goes on straight, or a few draws would swamp a mean."""
+        output = xp.split(outputs)[0]
+        past = output - math.log(self.largest_rate / self.base_rate)
+        past = xp.if_positive(past, past, 0.0)
+        return output - past + xp.log1p(past)
 
 
 @dataclass(frozen=True)
@@ -89,7 +99,7 @@ class NegativeBinomial(Poisson):
 
     def log_likelihood(self, xp: Maths, outputs: np.ndarray, columns: Named, parameters: Named) -> np.ndarray:
         y, shape = columns["y"], xp.exp(-2 * parameters["log_sigma"])
-        log_odds = xp.split(outputs)[0] + columns["log_base"] + 2 * parameters["log_sigma"]
+        log_odds = self._log_rate(xp, outputs) + columns["log_base"] + 2 * parameters["log_sigma"]
         # Gamma(y + shape) / (Gamma(shape) y!). The ratio is taken against the larger of the two, or it would cancel.
         is_large = y - shape
         larger, smaller = xp.if_positive(is_large, y + 1, shape), xp.if_positive(is_large, shape - 1, y)
