@@ -16,6 +16,7 @@ from bnnbench.inference.sghmc import SGHMC
 from bnnbench.inference.svgd import SVGD
 from bnnbench.model.model import Problem
 from bnnbench.model.posterior import Posterior
+from bnnbench.model.terms.levels import Levels
 from bnnbench.runtime.errors import FitError, check_choice
 
 METHODS: dict[str, type[Method]] = {
@@ -25,6 +26,7 @@ METHODS: dict[str, type[Method]] = {
 _NUTS_LIMIT = 10_000_000  # of `stan_cost`, for logistic regression: up to here it takes about a minute at most
 _CHECK_LIMIT = 30_000_000
 _MCLMC_LIMIT = 0.004 * SECOND  # for a step on all rows. Past it, too few would fit in the budget.
+_ROWS_A_LEVEL = 100  # with fewer, a level is in so few minibatches that its gradient is nearly all noise
 
 
 def choose_method(method: str | Method, problem: Problem, needs_stan: bool = False) -> Method:
@@ -36,7 +38,9 @@ def choose_method(method: str | Method, problem: Problem, needs_stan: bool = Fal
         return METHODS[method]()
     if needs_stan or (problem.model.is_linear and stan_cost(problem) <= _NUTS_LIMIT):
         return NUTS()
-    return MCLMC() if engine_cost(problem) <= _MCLMC_LIMIT else SGHMC()
+    most_levels = max((max(term.counts) for term in problem.model.terms if isinstance(term, Levels)), default=0)
+    has_rare_levels = most_levels * _ROWS_A_LEVEL > problem.n_rows
+    return MCLMC() if engine_cost(problem) <= _MCLMC_LIMIT or has_rare_levels else SGHMC()
 
 
 def suits_stan(problem: Problem) -> bool:
