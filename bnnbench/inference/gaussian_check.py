@@ -4,10 +4,12 @@ import numpy as np
 
 from bnnbench.engine.density import CompiledEngine
 from bnnbench.model.data import evenly_spaced
+from bnnbench.model.maths import NUMPY
 from bnnbench.model.model import Problem
 
 _PROBES = 16
 _SHRINK, _LEAST_FACTOR = 0.8, 1e-6
+_WORST_FALL = 0.15  # in nats a row: what a posterior loses if it has a free parameter for every three or so rows
 _SLACK = 2.0  # in nats, for a model with so few weights that chance alone could put its draws that low
 
 
@@ -15,11 +17,19 @@ def shrink_to_posterior(problem: Problem, centre: np.ndarray, draws: np.ndarray)
     """The draws, pulled towards `centre` if need be, and a note that says so.
 
     Draws from a normal posterior lie D / 2 below its mode in log density. These are pulled in
-    until they lie at most about D below.
+    until they lie at most about D below. Most of a network's D weights are held by the prior alone,
+    which would leave room to ruin the fit, so its log likelihood has a limit of its own.
     """
+    model = problem.model
     probes, engine = draws[evenly_spaced(len(draws), _PROBES)] - centre, CompiledEngine(problem)
-    lowest, factor = engine.log_densities(centre[None])[0] - problem.model.n_weights - _SLACK, 1.0
-    while not engine.log_densities(centre + factor * probes).mean() >= lowest and factor > _LEAST_FACTOR:
+
+    def density_and_likelihood(theta: np.ndarray) -> np.ndarray:
+        density, prior = engine.log_densities(theta), sum(own.sum(axis=1) for own in model.log_prior(NUMPY, theta))
+        return np.array([density.mean(), (density - prior).mean()])
+
+    falls = model.n_weights, np.inf if model.is_linear else _WORST_FALL * problem.data.weight.sum()
+    lowest, factor = density_and_likelihood(centre[None]) - falls - _SLACK, 1.0
+    while not (density_and_likelihood(centre + factor * probes) >= lowest).all() and factor > _LEAST_FACTOR:
         factor *= _SHRINK
     if factor == 1:
         return draws, ()
