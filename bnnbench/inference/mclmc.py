@@ -67,7 +67,8 @@ class MCLMC(Ensemble):
         return replace(self, draws=draws, warm_start=warm_start, energy_variance=variance)
 
     def step_range(self, problem: Problem) -> tuple[int, int]:
-        first, most = (max(least, int(round(a_row * problem.n_rows, -2))) for least, a_row in (_FIRST_ROUND, _CAP))
+        rows = problem.n_rows * max(1, math.log2(problem.model.family.n_outputs))  # more classes or targets say more
+        first, most = (max(least, int(round(a_row * rows, -2))) for least, a_row in (_FIRST_ROUND, _CAP))
         cap = affordable(_CORE_SECONDS, self.chains * engine_cost(problem), _FEWEST_STEPS, most)
         return (_CAP[0] if problem.model.is_linear else min(first, max(cap // 4, _FIRST_ROUND[0]))), cap
 
