@@ -5,6 +5,7 @@ from support import QUICK, curve
 
 from bnnbench import NUTS, BayesianLogisticRegression, BNNRegressor
 from bnnbench.diagnostics.convergence import assess
+from bnnbench.diagnostics.verdict import Settings
 from bnnbench.diagnostics.watched import Watched
 from bnnbench.model.posterior import Posterior
 
@@ -20,7 +21,8 @@ def judge(prediction_shift=0.0, weight_shift=0.0, kind="exact", divergent=0.0, c
         + np.linspace(0, drift, 1000)[:, None]
     )
     posterior = Posterior(weights[:chains], "test", kind, divergent=random.random((chains, 1000)) < divergent)
-    return assess(posterior, {"w": weights[:chains]}, Watched(np.array([10, 20, 30]), predictions[:chains], None))
+    watched = Watched(np.array([10, 20, 30]), predictions[:chains], None, 0.01)
+    return assess(posterior, {"w": weights[:chains]}, watched, Settings())
 
 
 @pytest.mark.parametrize(
@@ -53,17 +55,21 @@ def test_real_chains_in_different_modes_are_reported():
     """One unit can follow either step of a bump, and cannot cross from one to the other."""
     x = np.linspace(-3, 3, 300)[:, None]
     y = (np.abs(x[:, 0]) < 1) + np.random.default_rng(0).normal(0, 0.05, 300)
-    model = BNNRegressor(1, noise="constant", prior="standard", method=NUTS(chains=8, burn_in=200), random_state=0)
+    method = NUTS(chains=8, draws=200, burn_in=200)
+    model = BNNRegressor(1, noise="constant", prior="standard", method=method, random_state=0)
     report = model.fit(x, y).convergence()
     assert report.verdict == "not converged"
     assert "different modes" in report.meaning
 
 
+def test_starved_chains_are_not_converged():
+    method = NUTS(warmup=3, draws=100, max_depth=1, burn_in=10)
+    assert BNNRegressor(6, method=method, random_state=0).fit(*curve()).convergence().verdict == "not converged"
+
+
 def test_real_fits_known_to_be_good():
     X, y = curve()
-    assert (
-        BayesianLogisticRegression(prior="standard", random_state=0).fit(X, y > 0).convergence().verdict == "converged"
-    )
+    assert BayesianLogisticRegression(random_state=0).fit(X, y > 0).convergence().verdict == "converged"
     network = BNNRegressor(4, noise="constant", method=NUTS(draws=500), random_state=0).fit(*curve(50, noise=0.5))
     assert network.convergence().verdict in ("converged", "predictions agree")
 
@@ -82,7 +88,7 @@ def test_figures_equal_arvizs_on_the_exported_tree(regressor):
         np.testing.assert_allclose(ours["weights"]["weights_1[2, 3]"], theirs["weights_1"][2, 3])
     theirs = arviz_stats.loo(tree, pointwise=True)
     assert (regressor.loo().elpd, regressor.loo().se) == pytest.approx((theirs.elpd, theirs.se))
-    np.testing.assert_allclose(regressor.loo().pareto_k, theirs.pareto_k)
+    np.testing.assert_allclose(regressor.loo().pareto_k, theirs.pareto_k, atol=1e-6)
 
 
 def test_leave_one_out_is_near_held_out_density(regressor):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -21,8 +23,14 @@ from bnnbench.datasets.splits import random_split
 from bnnbench.datasets.synthetic import toy
 from bnnbench.inference import laplace
 from bnnbench.inference.choose import choose_method
-from bnnbench.model.likelihoods import ConstantNoise, TwoClasses
-from bnnbench.model.network import Network, Problem
+from bnnbench.model.data import Data, Features, Inputs, Target
+from bnnbench.model.families.classes import TwoClasses
+from bnnbench.model.families.normal import ConstantNoise
+from bnnbench.model.families.scale import TargetScale
+from bnnbench.model.model import Model, Problem
+from bnnbench.model.terms.levels import Levels
+from bnnbench.model.terms.linear import Regression
+from bnnbench.model.terms.network import Network
 
 
 @pytest.mark.parametrize(
@@ -56,6 +64,32 @@ def test_methods_find_a_posterior_known_by_quadrature(method, mean_error, sd_err
     np.testing.assert_allclose(draws.std(axis=0), sd, rtol=sd_error)
 
 
+@pytest.fixture(scope="module")
+def long_nuts_run():
+    model = BNNRegressor(4, method=NUTS(draws=600), random_state=0).fit(*curve(80, noise=0.4))
+    assert model.convergence().verdict in ("converged", "predictions agree")
+    return model
+
+
+@pytest.mark.parametrize(
+    "method",
+    [MCLMC(steps=10_000, draws=200), SGHMC(steps=40_000, draws=200, warm_start=300, batch_size=40)],
+    ids=lambda method: method.name,
+)
+def test_the_engines_samplers_find_a_networks_posterior(method, long_nuts_run):
+    model, X = BNNRegressor(4, method=method, random_state=1).fit(*curve(80, noise=0.4)), curve(100, seed=1)[0]
+    ours, stans = (own.sample_predictive(X, kind="mean") for own in (model, long_nuts_run))
+    assert np.median(np.abs(ours.mean(axis=0) - stans.mean(axis=0)) / stans.std(axis=0)) < 0.15
+    assert np.median(ours.std(axis=0) / stans.std(axis=0)) == pytest.approx(1, abs=0.12)
+    assert model.sigma_ == pytest.approx(long_nuts_run.sigma_, rel=0.05)
+
+
+@pytest.mark.parametrize("method", ["advi", "pathfinder", "laplace", "svgd"])
+def test_an_approximation_counts_its_noise_once(method):
+    fits = (BNNRegressor(6, method=method, random_state=0).fit(*curve(200, seed, noise=0.4)) for seed in range(3))
+    assert 0.92 < np.mean([fit.scores(*curve(2000, seed=9, noise=0.4))["coverage"] for fit in fits]) < 0.97
+
+
 @needs_public_data
 @pytest.mark.parametrize(
     ("method", "mean_error", "sd_error"),
@@ -68,14 +102,15 @@ def test_german_credit_matches_the_reference(method, mean_error, sd_error):
     assert method != "nuts" or (fit["max R-hat"] <= 1.01 and fit["verdict"] == "converged")
 
 
-@pytest.mark.parametrize("model", sbc.NETWORKS)
+@pytest.mark.parametrize("model", sbc.ESTIMATORS)
 def test_simulation_based_calibration(model):
     ranks = pd.DataFrame([sbc.simulate_and_rank(model, seed)["ranks"] for seed in range(40)])
     assert sbc.uniformity(ranks)["p"].min() > 0.005
 
 
 def test_simulation_based_calibration_catches_a_wrong_model():
-    wrong = Network(2, (3,), ConstantNoise(1.5))
+    right = sbc.design("network").model
+    wrong = replace(right, family=replace(right.family, sigma_floor=1.5))
     ranks = pd.DataFrame([sbc.simulate_and_rank("network", seed, wrong)["ranks"] for seed in range(25)])
     assert sbc.uniformity(ranks)["p"].min() < 0.005
 
@@ -132,13 +167,23 @@ def test_pathfinder_says_when_it_cannot_resample():
 
 
 def problem_of(rows, hidden, inputs=10):
-    network = Network(inputs, hidden, ConstantNoise() if hidden else TwoClasses())
-    return Problem(network, np.broadcast_to(0.0, (rows, inputs)), np.zeros(rows), np.ones(rows))
+    term = Network((1,) * inputs, hidden, 1, "tanh") if hidden else Regression((1,) * inputs, 1)
+    model = Model((term,), ConstantNoise(TargetScale()) if hidden else TwoClasses(), "standard")
+    features = Features(Inputs(np.broadcast_to(0.0, (rows, inputs))))
+    return Problem(model, Data(features, Target(np.zeros(rows)), np.ones(rows)))
 
 
 def test_auto_follows_the_sizes():
     chosen = [choose_method("auto", problem_of(rows, (16, 16))).name for rows in (100, 10_000, 1_000_000)]
-    assert chosen == ["nuts", "mclmc", "sghmc"]
+    assert chosen == ["mclmc", "mclmc", "sghmc"]
+    assert [choose_method("auto", problem_of(rows, ())).name for rows in (1000, 10_000_000)] == ["nuts", "sghmc"]
+    assert choose_method("auto", problem_of(100, (16, 16)), needs_stan=True).name == "nuts"
+
+
+def test_rare_levels_get_whole_gradients_however_large_the_table():
+    large = problem_of(1_000_000, (16, 16))
+    models = [replace(large.model, terms=(*large.model.terms, Levels((count,), (0.2,), 1))) for count in (500, 50_000)]
+    assert [choose_method("auto", Problem(model, large.data)).name for model in models] == ["sghmc", "mclmc"]
 
 
 @pytest.mark.parametrize(
@@ -151,7 +196,7 @@ def test_auto_follows_the_sizes():
 )
 def test_sizes_that_would_exhaust_memory_are_refused(method, problem, message):
     with pytest.raises(ValueError, match=message):
-        choose_method(method, problem)
+        choose_method(method, problem).for_problem(problem)
 
 
 @pytest.mark.parametrize("depth", [1, 2, 3, 4])

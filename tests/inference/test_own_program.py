@@ -1,11 +1,12 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from support import QUICK, ROOT, curve
 
-from bnnbench import NUTS, BNNClassifier, BNNRegressor, compare
+from bnnbench import NUTS, BNNClassifier, BNNRegressor, compare, load
 from bnnbench.stan.build import STAN_MODELS
 
 POISSON = ROOT / "examples" / "poisson_network.stan"
@@ -28,8 +29,40 @@ def test_the_poisson_example_predicts_through_its_generated_quantities(tmp_path)
     assert np.isfinite(model.loo().elpd)
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict(X), model.predict(X))
     assert model.report(tmp_path / "fit.html").exists()
-    with pytest.raises(ValueError, match="cannot be saved"):
-        model.save(tmp_path / "fit.bnn")
+    model.save(path := tmp_path / "fit.bnn")
+    with pytest.raises(ValueError, match="trust"):
+        load(path).predict(X)
+    np.testing.assert_array_equal(load(path, trust=True).predict(X), model.predict(X))
+
+
+def test_a_program_gets_the_exposure_and_censoring_and_keeps_its_constraints(tmp_path):
+    (path := tmp_path / "rate.stan").write_text(
+        """
+        data {
+          int N; int N_test; array[N] int y; vector[N] exposure; vector[N_test] exposure_test; array[N] int censored;
+        }
+        parameters { real<lower=0> rate; simplex[5] shares; unit_vector[3] way; sum_to_zero_vector[4] offsets; }
+        model {
+          offsets ~ std_normal();
+          for (n in 1 : N) {
+            real expected = rate * exposure[n];
+            target += censored[n] ? poisson_lccdf(y[n] - 1 | expected) : poisson_lpmf(y[n] | expected);
+          }
+        }
+        generated quantities {
+          vector[N_test] mean_test = rate * exposure_test * sum(shares) * dot_self(way) + sum(offsets);
+          array[N_test] int y_test = poisson_rng(mean_test);
+        }
+        """
+    )
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"x": random.normal(size=400), "years": random.uniform(0.5, 4, 400)})
+    y = random.poisson(3 * X["years"])
+    model = BNNRegressor(stan_file=path, exposure="years", method=SAMPLER, random_state=0)
+    model.fit(X, np.minimum(y, 7), censored=y >= 7)
+    np.testing.assert_allclose(model.predict(X), 3 * X["years"], rtol=0.06)
+    with pytest.raises(ValueError, match="does not declare `censored`"):
+        BNNRegressor(stan_file=POISSON).fit(X, y, censored=y >= 7)
 
 
 @pytest.mark.parametrize("name", ["lbfgs", "advi", "pathfinder", "laplace"])

@@ -10,26 +10,25 @@ from bnnbench import ADVI, MCLMC, NUTS, SGHMC, SVGD, BNNRegressor, FitWarning
 from bnnbench.runtime.workers import count_jobs
 from bnnbench.stan.build import build
 
-ENDLESS = {
-    "nuts": "NUTS(chains=2, draws=100_000, burn_in=10)",
-    "mclmc": "MCLMC(steps=10_000_000)",
-}
-
 
 def start_endless_fit(method, temporary):
-    """The process, and its descendants once two chains are running."""
-    build("nn_gaussian")
     code = (
         f"import sys; sys.path.insert(0, {str(ROOT / 'tests')!r}); from support import *; import bnnbench;"
         "import signal; signal.signal(signal.SIGINT, signal.default_int_handler);"
-        f"bnnbench.BNNRegressor(method={ENDLESS[method]}, n_jobs=2).fit(*curve(300))"
+        f"bnnbench.BNNRegressor(method={method}, n_jobs=2, verbose=True).fit(*curve(300))"
     )
-    process = python(code, TMPDIR=str(temporary))
+    return python(code, TMPDIR=str(temporary))
+
+
+def start_endless_stan(temporary):
+    """The process, and its descendants once two chains are running."""
+    build("nn_flexible")
+    process = start_endless_fit("NUTS(chains=2, warmup=1, draws=10_000, burn_in=10)", temporary)
 
     def chains():
         found = psutil.Process(process.pid).children(recursive=True)
         try:
-            running = [child for child in found if ("method=sample" if method == "nuts" else "-P") in child.cmdline()]
+            running = [child for child in found if "method=sample" in child.cmdline()]
         except psutil.Error:
             return None
         return len(running) == 2 and (running, found)
@@ -47,18 +46,26 @@ def assert_all_gone(family, temporary):
     wait_for(lambda: not any(map(alive, family)) and not list(temporary.iterdir()), 10)
 
 
-@pytest.mark.parametrize("method", ENDLESS)
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "killed"])
-def test_a_stopped_parent_leaves_no_process_or_file(method, how, tmp_path):
-    process, _, family = start_endless_fit(method, tmp_path)
+def test_a_stopped_parent_leaves_no_process_or_file(how, tmp_path):
+    process, _, family = start_endless_stan(tmp_path)
     process.send_signal(how)
     process.communicate(timeout=10)
     assert_all_gone(family, tmp_path)
 
 
-@pytest.mark.parametrize("method", ENDLESS)
-def test_a_killed_chain_is_a_clear_error(method, tmp_path):
-    process, chains, family = start_endless_fit(method, tmp_path)
+def test_ctrl_c_stops_the_engines_threads(tmp_path):
+    process = start_endless_fit("MCLMC(steps=1_000_000_000)", tmp_path)
+    shown = ""
+    while shown.count("MCLMC") < 3:  # the progress bar is moving
+        assert process.poll() is None
+        shown += process.stderr.read(20)
+    process.send_signal(signal.SIGINT)
+    assert "KeyboardInterrupt" in process.communicate(timeout=10)[1]
+
+
+def test_a_killed_chain_is_a_clear_error(tmp_path):
+    process, chains, family = start_endless_stan(tmp_path)
     chains[0].kill()
     _, errors = process.communicate(timeout=20)
     assert "FitError" in errors.splitlines()[-1]
@@ -108,11 +115,11 @@ def test_a_full_disk_spares_the_old_model_and_is_named(regressor, tmp_path):
 
 
 def test_a_full_disk_under_cmdstan_is_an_error_not_a_short_fit():
-    build("nn_gaussian")
+    build("nn_flexible")
     code = (
         f"import sys, resource; sys.path.insert(0, {str(ROOT / 'tests')!r}); from support import *; import bnnbench;"
         "resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000));"
-        "bnnbench.BNNRegressor(8, method=QUICK['nuts']).fit(*curve())"
+        "bnnbench.BNNRegressor(8, scaling='columns', method=QUICK['nuts']).fit(*curve())"
     )
     _, errors = python(code).communicate()
     assert "disk space" in errors.splitlines()[-1]
