@@ -32,7 +32,7 @@ _FIRST_DRAWS, _FIRST_LINEAR_DRAWS = 150, 1000  # a chain's, in the first round
 _MOST_DRAWS, _MOST_LINEAR_DRAWS = 2000, 8000
 _CORE_SECONDS = 240  # roughly what all the rounds may take
 _GROWTH = 1.6  # of the draws, from round to round
-_DEPTH = 7  # a network's paths seldom turn back, and longer ones mix no faster for their cost
+_DEPTH = 7  # a network's paths seldom turn back, so this sets the cost of a draw
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class NUTS(StanMethod):
             "max_depth": 10 if model.is_linear else _DEPTH,
             "metric": "curvature",
             # Learned scales make a funnel, which takes a smaller step to get through.
-            "target_accept": 0.95 if model.is_linear else 0.85 if model.prior.blocks else 0.8,
+            "target_accept": (0.95 if model.is_linear else 0.92) if model.prior.blocks else 0.8,
         }
         method = replace(self, **{name: given(getattr(self, name), value) for name, value in defaults.items()})
         check_storage(problem, TEXT_COPIES * given(method.chains, 0) * given(method.draws, _FIRST_DRAWS))

@@ -22,7 +22,7 @@ _LAST_RATE = 0.02  # as a share of the first. The rate falls to this over the se
 # With few rows a weight, a mode interpolates them, and a chain that starts there is slow to leave.
 # So log sigma stays above minus this many times the rows a weight.
 _SIGMA_GUARD = 2.0
-# Noise that varies could still fall to nothing row by row. So with fewer rows a weight than this, its bend is all but off.
+# Noise that varies could still fall to nothing row by row. So below this many rows a weight, its bend is put off.
 _BENDS_FROM, _STRAIGHTENED = 2.0, 6.0
 
 _CURVATURE_BATCH, _CURVATURE_BATCHES = 32, 200
