@@ -4,10 +4,12 @@
 Both use the report tables, unless `development` is named too. Every fit has one core.
 """
 
+import inspect
 import time
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
+from importlib.metadata import version
 from importlib.util import find_spec
 from itertools import product
 from typing import Any
@@ -19,6 +21,7 @@ from threadpoolctl import threadpool_limits
 
 from bnnbench import MCLMC, BNNClassifier, BNNRegressor
 from bnnbench.benchmarks.bench import Bench
+from bnnbench.benchmarks.tables import rivals
 from bnnbench.benchmarks.tables.rivals import LEVELS, RIVALS
 from bnnbench.comparison.runner import Job, Record
 from bnnbench.datasets.real import Table, development_tables, report_tables
@@ -31,7 +34,7 @@ _LEAST_PROBABILITY = 1e-6
 _CONTINUOUS = 0.03  # no value of a continuous target has this share of the rows
 
 
-def measure(name: str, train: Table, test: Table, seed: int) -> Record:
+def measure(name: str, train: Table, test: Table, seed: int, identity: str = "") -> Record:
     """The CPU time is of the fit and the test rows' predictions: means and 95% intervals, for ours."""
     with threadpool_limits(1):
         began = time.process_time()
@@ -93,6 +96,11 @@ def _against_peers(results: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows).rename_axis("figure")
 
 
+def _identity(name: str) -> str:
+    """Part of a job's key, so that a change to a peer's set-up or version runs it again."""
+    return inspect.getsource(rivals) + (version(name.lower()) if name in _OPTIONAL else "")
+
+
 def _installed(names: Sequence[str]) -> list[str]:
     """Importing a peer, and loading our kernels, are left out of the times."""
     missing = [name for name in names if name in _OPTIONAL and not find_spec(name.lower())]
@@ -119,7 +127,7 @@ def run(
             Job(
                 {"task": table.task, "table": table.name, "model": name, "split": seed},
                 measure,
-                (name, *table.split(_SMALL_ROWS if size == "small" else None, seed), seed),
+                (name, *table.split(_SMALL_ROWS if size == "small" else None, seed), seed, _identity(name)),
             )
             for table, name, seed in product(tables, names, range(seeds))
             if (size == "small" or (len(table.y) > _FULL_FROM and name != "fast"))

@@ -4,6 +4,7 @@ Each gives (row, class) probabilities for the sorted training classes, or (row, 
 """
 
 from collections.abc import Callable
+from contextlib import redirect_stdout
 
 import numpy as np
 import pandas as pd
@@ -75,9 +76,9 @@ def ngboost(train: Table, X_test: pd.DataFrame) -> np.ndarray:
 
     Z, Z_new = _as_numbers(train, X_test)
     stopping = {"early_stopping_rounds": 25, "validation_fraction": 0.15}
-    model = NGBRegressor(n_estimators=800, learning_rate=0.03, verbose=False, random_state=0, **stopping).fit(
-        Z, train.y
-    )
+    model = NGBRegressor(n_estimators=800, learning_rate=0.03, verbose=False, random_state=0, **stopping)
+    with redirect_stdout(None):  # it announces its validation rows, however quiet it is told to be
+        model.fit(Z, train.y)
     normal = model.pred_dist(Z_new, max_iter=max(model.best_val_loss_itr, 1)).params
     return _shifted(normal["loc"], np.outer(normal["scale"], special.ndtri(LEVELS)))
 
