@@ -19,7 +19,7 @@ from bnnbench.runtime.errors import check_positive
 
 _DRAWS, _LINEAR_DRAWS, _FEWEST_DRAWS = 25, 250, 8  # a chain's
 # Budgets: so many passes over the rows, or roughly so many seconds of one core if that is less.
-_WARM_START, _LINEAR_WARM_START, _FIRST_ROUND, _CAP = (400, 30), (20, 30), (20, 10), (4000, 70)
+_WARM_START, _LINEAR_WARM_START, _FIRST_ROUND, _CAP = (400, 18), (20, 18), (20, 10), (4000, 42)
 _LEAST_SCALE = 3  # on the prior's usual scales: with this many rows, a tight prior only slows the warm start
 
 
