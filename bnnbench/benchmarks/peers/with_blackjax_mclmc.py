@@ -1,4 +1,8 @@
-"""BlackJAX's MCLMC after an Adam warm start, on our default regression network and for as many steps."""
+"""BlackJAX's MCLMC with its own tuning, on our network with varying noise, at one gradient a step as ours.
+
+It has an Adam warm start like ours. Its tuning starts from a small step, since its default first step throws a chain
+out of the warm start, and aims at our boldest energy variance.
+"""
 
 import os
 from typing import Any
@@ -13,6 +17,7 @@ if __name__ == "__main__":
     import jax
     import jax.numpy as jnp
     import optax
+    from blackjax.adaptation.mclmc_adaptation import MCLMCAdaptationState
     from jax.flatten_util import ravel_pytree
     from jax_network import forward, shapes
 
@@ -44,8 +49,13 @@ if __name__ == "__main__":
         )
         return prior + jax.scipy.stats.norm.logpdf(entry.y, *predict(theta, entry.X)).sum()
 
+    integrator = blackjax.mcmc.integrators.isokinetic_velocity_verlet
+
     def chain(key: Any) -> Any:
-        keys, adam = jax.random.split(key, 4), optax.adam(0.02)
+        keys, adam = (
+            jax.random.split(key, 4),
+            optax.adam(optax.cosine_decay_schedule(0.04, settings["warm_start"], 0.02), b2=0.99),
+        )
 
         def descend(state: Any, _: None) -> tuple[Any, None]:
             change, moments = adam.update(-jax.grad(log_density)(state[0]) * is_free, state[1])
@@ -54,17 +64,23 @@ if __name__ == "__main__":
         theta = origin + 0.5 * is_weight * jax.random.normal(keys[0], origin.shape)
         (theta, _), _ = jax.lax.scan(descend, (theta, adam.init(theta)), length=settings["warm_start"])
         state, tuned, _ = blackjax.mclmc_find_L_and_step_size(
-            mclmc_kernel=blackjax.mcmc.mclmc.build_kernel(),
+            mclmc_kernel=blackjax.mcmc.mclmc.build_kernel(integrator),
             logdensity_fn=log_density,
             num_steps=half,
             state=blackjax.mcmc.mclmc.init(theta, log_density, keys[1]),
             rng_key=keys[2],
-            frac_tune1=0.5,
-            frac_tune2=0.4,
+            frac_tune1=0.7,
+            frac_tune2=0.3,
             frac_tune3=0.0,
+            params=MCLMCAdaptationState(len(origin) ** 0.5, 0.002, jnp.ones(len(origin))),
+            desired_energy_var=0.1,
         )
         sampler = blackjax.mclmc(
-            log_density, L=tuned.L, step_size=tuned.step_size, inverse_mass_matrix=tuned.inverse_mass_matrix
+            log_density,
+            L=tuned.L,
+            step_size=tuned.step_size,
+            integrator=integrator,
+            inverse_mass_matrix=tuned.inverse_mass_matrix,
         )
 
         def advance(state: Any, key: Any) -> tuple[Any, Any]:
