@@ -6,8 +6,9 @@ import pandas as pd
 import pytest
 from support import cli, needs_public_data
 
-from bnnbench.benchmarks import NAMES, gradient, speed
+from bnnbench.benchmarks import NAMES, gradient, ladders, speed, tables
 from bnnbench.benchmarks.bench import Bench
+from bnnbench.datasets.real import Table, report_tables
 
 
 def run(tmp_path, *arguments):
@@ -57,8 +58,37 @@ def test_the_gradient_timer_runs_both_programs():
 
 def test_a_race_runs_us_in_a_new_process(tmp_path):
     X, y = np.random.default_rng(0).normal(size=(2, 80))
-    contestants = {"bnnbench": speed.ours("BNNRegressor", "MCLMC", hidden=[2])}
+    contestants = {"bnnbench": speed.ours("BNNRegressor", "MCLMC", [{"steps": 400}], hidden=[2])}
     jobs = speed.heat("line", 0, contestants, X[:, None], X + 0.1 * y, (np.arange(60), np.arange(60, 80)))
     result = Bench("speed", tmp_path).run(jobs).iloc[0]
     assert result["mse"] < 0.05
-    assert result["seconds"] > 0
+    assert result["seconds"] > result["fit_seconds"] > 0
+
+
+def test_a_race_is_timed_to_a_quality_that_both_sides_reach():
+    rungs = {"bnnbench": [(-3, 1, 0.5), (-1, 4, 0.4), (0, 16, 0.3)], "slow": [(-4, 5, 9), (-2, 20, 0.5), (-2.5, 80, 1)]}
+    means = pd.DataFrame(
+        [("t", side, rung, *own, 10 + own[1]) for side, ladder in rungs.items() for rung, own in enumerate(ladder)],
+        columns=["table", "contestant", "rung", "quality", "fit_seconds", "mse", "seconds"],
+    )
+    result = ladders.ratios(means, "quality", slack=0).loc["slow", "t"]
+    assert (result["timed to"], result["ratio, fit alone"]) == pytest.approx((-2, 10))
+    assert result["ratio, whole process"] == pytest.approx(30 / np.sqrt(11 * 14))
+    assert ladders.not_working(means) == []
+    assert ladders.not_working(means[means["rung"] == 0]) == ["slow on t"]
+
+
+def test_the_tables_benchmark_scores_every_side_by_one_rule():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"x": random.normal(size=2000), "kind": random.choice(["a", "b"], 2000)})
+    table = Table("line", "numbers", X, (X["x"] + (X["kind"] == "a")).to_numpy() + random.normal(size=2000))
+    for side in ("fast", "linear", "forest"):
+        record = tables.measure(side, *table.split(), seed=0)
+        assert record["loss"] == pytest.approx(np.pi**-0.5, rel=0.12)  # the true distribution's CRPS
+        assert side == "forest" or record["coverage"] == pytest.approx(0.95, abs=0.03)
+
+
+@needs_public_data
+def test_the_report_tables_have_their_published_sizes():
+    sizes = {table.name: table.X.shape for table in report_tables()}
+    assert (len(sizes), sizes["diamonds"], sizes["SLID"], sizes["car"]) == (24, (53_940, 9), (4147, 4), (1728, 6))

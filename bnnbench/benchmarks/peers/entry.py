@@ -3,6 +3,7 @@
 import json
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,11 @@ class Entry:
         self.classifies = self.y.dtype.kind != "f"
         self._compiling: list[tuple[float, float]] = []
         self._result: dict[str, Any] = {}
+        self.start_clock()
+
+    def start_clock(self) -> None:
+        """For the fit alone, once the imports are done."""
+        self._began = time.time()
 
     def standardise(self) -> None:
         centre, scale = self.X.mean(axis=0), self.X.std(axis=0)
@@ -30,7 +36,7 @@ class Entry:
             self.y = ((self.y - self._y_centre) / self._y_scale).astype("float32")
 
     def watch_jax(self) -> None:
-        """Note when JAX is tracing or compiling."""
+        """Start the clock, and note when JAX is tracing or compiling."""
         import jax
 
         def note(event: str, duration_secs: float, **details: Any) -> None:
@@ -38,13 +44,20 @@ class Entry:
                 self._compiling.append((time.time() - duration_secs, time.time()))
 
         jax.monitoring.register_event_duration_secs_listener(note)
+        self.start_clock()
 
     def stop_clock(self) -> None:
         compiling = reached = 0.0
         for start, end in sorted(self._compiling):  # the spans nest
             compiling += max(0.0, end - max(start, reached))
             reached = max(reached, end)
-        self._result = {"finished": time.time(), "compile_seconds": compiling}
+        self._result = {"finished": time.time(), "fit_seconds": time.time() - self._began - compiling}
+
+    def time_again(self, fit: Callable[[], object]) -> None:
+        """For a contestant that imports and loads compiled code during its first fit."""
+        began = time.time()
+        fit()
+        self._result["fit_seconds"] = time.time() - began
 
     def finish(self, **scores: Any) -> None:
         (self._folder / "result.json").write_text(json.dumps({**self._result, **scores}, default=np.ndarray.tolist))

@@ -7,12 +7,13 @@ import bnnbench
 if __name__ == "__main__":
     entry = Entry()
     name, options = entry.settings["method"]
-    method = getattr(bnnbench, name).fast() if options == "fast" else getattr(bnnbench, name)(**options)
+    method = getattr(bnnbench, name)(**options)
     model = getattr(bnnbench, entry.settings["estimator"])(
         method=method, random_state=entry.settings["seed"], **entry.settings["options"]
     )
     model.fit(entry.X, entry.y)
     entry.stop_clock()
+    entry.time_again(lambda: model.fit(entry.X, entry.y))
     if entry.classifies:
         draws = model.posterior_.draws if entry.settings.get("keep_draws") else None
         entry.finish_classes(model.predict_proba(entry.X_test), draws=draws)

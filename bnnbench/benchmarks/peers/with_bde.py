@@ -1,4 +1,4 @@
-"""bde, at the settings in its README."""
+"""bde, at the settings in its README but for the lengths of its chains."""
 
 import os
 
@@ -23,8 +23,8 @@ if __name__ == "__main__":
         validation_split=0.15,
         lr=1e-3,
         weight_decay=1e-4,
-        warmup_steps=5000,
-        n_samples=2000,
+        warmup_steps=entry.settings["warmup_steps"],
+        n_samples=entry.settings["n_samples"],
         n_thinning=2,
         patience=10,
     )

@@ -1,5 +1,6 @@
 """BlackJAX's or NumPyro's SVGD on logistic regression with the gamma prior, in one compiled loop."""
 
+from importlib import import_module
 from typing import Any
 
 from entry import Entry
@@ -9,6 +10,8 @@ if __name__ == "__main__":
     import jax.numpy as jnp
 
     entry = Entry()
+    for library in ("blackjax", "optax") if entry.settings["library"] == "blackjax" else ("numpyro.contrib.einstein",):
+        import_module(library)
     entry.watch_jax()
     entry.standardise()
     settings, (n_rows, n_inputs) = entry.settings, entry.X.shape

@@ -40,7 +40,7 @@ if __name__ == "__main__":
         numpyro.sample("y", likelihood, obs=y)
 
     sampler = MCMC(
-        NUTS(model),
+        NUTS(model, max_tree_depth=settings["max_depth"]),
         num_warmup=settings["warmup"],
         num_samples=settings["draws"],
         num_chains=settings["chains"],

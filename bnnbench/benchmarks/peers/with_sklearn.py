@@ -11,7 +11,7 @@ if __name__ == "__main__":
         activation="logistic",
         solver="lbfgs",
         alpha=1,
-        max_iter=200,
+        max_iter=entry.settings["iterations"],
         random_state=entry.settings["seed"],
     ).fit(entry.X / 255, entry.y)
     entry.stop_clock()
