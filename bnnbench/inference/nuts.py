@@ -79,7 +79,7 @@ class NUTS(StanMethod):
         model, by_stan = problem.model, self.metric in ("diagonal", "dense")
         defaults: dict[str, Any] = {
             "chains": 4,
-            "warmup": 300 if by_stan else 90 if model.is_linear else 30,
+            "warmup": 300 if by_stan else 90 if model.is_linear else 60,
             "max_depth": 10 if model.is_linear else _DEPTH,
             "metric": "curvature",
             # Learned scales make a funnel, which takes a smaller step to get through.

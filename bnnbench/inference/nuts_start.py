@@ -17,7 +17,8 @@ _MOST_DENSE = 300  # parameters. A dense metric costs their square at each step,
 _PRIOR_DRAWS = 5  # what a guess at a variance counts for, against the draws
 _FIRST_STEP = 0.7  # times dimension^(-1/4), in a metric that fits: what a normal posterior would take
 _STEP_SHARE = 0.4  # of MCLMC's step, which no rejection has to correct
-_LARGEST_CHANGE = 3.0  # of a step size, in one round
+# Of a step size, in one round. It grows slowly, since a few easy draws say little of the narrow places to come.
+_CHANGE_RANGE = 1 / 3, 1.4
 
 
 @dataclass(frozen=True)
@@ -95,4 +96,4 @@ def _with_dense_metric(problem: Problem, burnt: Posterior, positions: np.ndarray
 def next_step_sizes(step_sizes: np.ndarray, accepted: np.ndarray, target: float) -> np.ndarray:
     """From each (chain, draw) acceptance. Its mean is about 2 Phi(-c step^2) (Beskos et al. 2013)."""
     error = -special.ndtri(np.clip(accepted.mean(axis=1), 1e-6, 1 - 1e-6) / 2)
-    return step_sizes * np.clip(np.sqrt(-special.ndtri(target / 2) / error), 1 / _LARGEST_CHANGE, _LARGEST_CHANGE)
+    return step_sizes * np.clip(np.sqrt(-special.ndtri(target / 2) / error), *_CHANGE_RANGE)
