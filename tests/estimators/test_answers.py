@@ -84,7 +84,9 @@ def test_contributions_are_those_of_an_additive_truth(additive):
     parts = model.contributions(rows)
     assert list(parts.columns) == [*X.columns, "baseline"]
     np.testing.assert_allclose(parts.sum(axis=1), model.predict(rows), rtol=1e-10)
-    pd.testing.assert_frame_equal(parts[X.columns], (truth - truth.mean()).loc[rows.index], atol=0.12)
+    errors = (parts[X.columns] - (truth - truth.mean()).loc[rows.index]).abs().to_numpy()
+    assert errors.mean(axis=0).max() < 0.05
+    assert errors.max() < 0.2  # the noise's sd
     assert parts["idle"].abs().mean() < 0.02  # a tenth of the noise
     assert (parts["same"] == 0).all()
     np.testing.assert_allclose(parts["baseline"], 10 + truth.mean().sum(), atol=0.05)
