@@ -63,7 +63,8 @@ class MCLMC(Ensemble):
         check_storage(problem, self.chains * draws)
         bold = np.clip(_VARIANCE * rows_a_weight**1.5, *_VARIANCE_RANGE)
         variance = given(self.energy_variance, _LINEAR_VARIANCE if is_linear else float(f"{bold:.2g}"))
-        warm_start = given(self.warm_start, int(np.clip(_WARM_START * rows_a_weight, *_WARM_START_RANGE)))
+        shared = sum(layer.size for layer in problem.model.layers if not layer.spreads)  # levels need the longer start
+        warm_start = given(self.warm_start, int(np.clip(_WARM_START * problem.n_rows / shared, *_WARM_START_RANGE)))
         return replace(self, draws=draws, warm_start=warm_start, energy_variance=variance)
 
     def step_range(self, problem: Problem) -> tuple[int, int]:
