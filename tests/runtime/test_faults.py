@@ -28,7 +28,7 @@ def start_endless_stan(temporary):
     def chains():
         found = psutil.Process(process.pid).children(recursive=True)
         try:
-            running = [child for child in found if "method=sample" in child.cmdline()]
+            running = [child for child in found if "num_samples=10000" in child.cmdline()]
         except psutil.Error:
             return None
         return len(running) == 2 and (running, found)
