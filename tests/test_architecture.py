@@ -65,8 +65,9 @@ def test_no_module_imports_one_that_imports_it():
 
     def needed(path):
         froms = [node for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.ImportFrom)]
-        members = {f"{node.module}.{alias.name}" for node in froms for alias in node.names}
-        return {*imports(path), *members} & modules.keys()
+        pairs = [(f"{node.module}.{alias.name}", node.module) for node in froms for alias in node.names]
+        # `from package import module` needs that module, and nothing that the package defines.
+        return {member if member in modules else source for member, source in pairs} & modules.keys()
 
     graph = {name: needed(path) - {name} for name, path in modules.items()}
     assert sum(map(len, graph.values())) > 500
