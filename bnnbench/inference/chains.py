@@ -8,6 +8,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from bnnbench.engine.compiled import one_pass
 from bnnbench.engine.density import Density
 from bnnbench.engine.noise import new_stream
 from bnnbench.inference.budgets import engine_cost
@@ -38,6 +39,12 @@ class Sampler(ABC, Generic[State]):
     @abstractmethod
     def step(self, state: State, density: Density, steps: int) -> None:
         """Take steps with the tuning frozen."""
+
+
+@one_pass()
+def average_square(square: np.ndarray, gradient: np.ndarray, share: float) -> None:
+    """The running mean of the squared gradient, from which a sampler takes its metric."""
+    square[:] = square + share * (gradient * gradient - square)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from bnnbench.engine.compiled import compiled, one_pass
 from bnnbench.engine.density import Density, evaluate
 from bnnbench.engine.noise import fill_normal
 from bnnbench.inference.budgets import affordable, check_storage, draws_to_keep, engine_cost
-from bnnbench.inference.chains import Sampler
+from bnnbench.inference.chains import Sampler, average_square
 from bnnbench.inference.ensemble import Ensemble
 from bnnbench.inference.protocol import given
 from bnnbench.model.model import Problem
@@ -217,7 +217,7 @@ def _adapt_step_size(state: State, ratio: float) -> None:
 @register_jitable
 def _adapt_metric(state: State, is_correlated: bool) -> None:
     state.steps[0] += 1
-    _average_square(state.square, state.gradient, 1 / min(state.steps[0], _SQUARE_MEMORY))
+    average_square(state.square, state.gradient, 1 / min(state.steps[0], _SQUARE_MEMORY))
     if state.steps[0] % _METRIC_EVERY == 0:
         _set_scale(state.scale, state.square, 1.0 if is_correlated else 0.0)
 
@@ -255,11 +255,6 @@ def _add_noise(velocity: np.ndarray, noise: np.ndarray, size: float) -> tuple[np
 @one_pass()
 def _rescale(values: np.ndarray, factor: float) -> None:
     values[:] = factor * values
-
-
-@one_pass()
-def _average_square(square: np.ndarray, gradient: np.ndarray, share: float) -> None:
-    square[:] = square + share * (gradient * gradient - square)
 
 
 @one_pass()

@@ -10,7 +10,7 @@ from bnnbench.engine.compiled import compiled, one_pass
 from bnnbench.engine.density import Density, choose_rows, evaluate
 from bnnbench.engine.noise import fill_normal
 from bnnbench.inference.budgets import affordable, check_storage, draws_to_keep, engine_cost
-from bnnbench.inference.chains import Sampler
+from bnnbench.inference.chains import Sampler, average_square
 from bnnbench.inference.ensemble import Ensemble
 from bnnbench.inference.protocol import given
 from bnnbench.inference.starts import lasting_scales
@@ -119,15 +119,10 @@ def _advance(state: State, density: Density, steps: int, size: float, has_noise:
         state.log_likelihood[0] += evaluate(density, state.position, state.gradient)[1]
         if is_adapting or state.steps[0] < _FIRST_LOOKS:
             state.steps[0] += 1
-            _average_square(state.square, state.gradient, 1 / min(state.steps[0], _SQUARE_MEMORY))
+            average_square(state.square, state.gradient, 1 / min(state.steps[0], _SQUARE_MEMORY))
         if state.steps[0] >= _FIRST_LOOKS:
             fill_normal(state.noise, state.stream)
             _move(state.position, state.momentum, state.gradient, state.square, state.noise, size, has_noise)
-
-
-@one_pass()
-def _average_square(square: np.ndarray, gradient: np.ndarray, share: float) -> None:
-    square[:] = square + share * (gradient * gradient - square)
 
 
 @one_pass()
