@@ -20,6 +20,7 @@ from bnnbench.model.model import Problem
 from bnnbench.model.posterior import Posterior
 
 MOST_WEIGHTS = 1000  # R-hat and ESS cost milliseconds each
+MOST_DIVERGENT = 0.01
 _FALSE_ALARMS = 0.02  # the chance that some quantity of chains that mix is taken to disagree
 _WORST_ESS_SHARE = 0.4  # of the limit: the least of many noisy estimates is below the truth
 
@@ -101,6 +102,12 @@ def check_parameters(posterior: Posterior, parameters: Mapping[str, np.ndarray])
         else {"log density": Checked.of(posterior.log_density[..., None], ["log density"])}
     )
     return groups | ({"weights": Checked.of(np.stack(columns, axis=2), names)} if columns else {})
+
+
+def has_diverged(problem: Problem, posterior: Posterior) -> bool:
+    """Whether divergences stand in the way of the verdict that `has_mixed` waits for."""
+    assert posterior.divergent is not None
+    return bool(posterior.divergent.mean() > (0 if problem.model.is_linear else MOST_DIVERGENT))
 
 
 def has_mixed(problem: Problem, posterior: Posterior) -> bool:

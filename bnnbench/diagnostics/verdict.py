@@ -5,13 +5,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bnnbench.diagnostics.mixing import LOOSE, STRICT, Checked, passes
+from bnnbench.diagnostics.mixing import LOOSE, MOST_DIVERGENT, STRICT, Checked, passes
 from bnnbench.diagnostics.settling import SETTLED_ERROR
 from bnnbench.model.posterior import Posterior
 
 CONVERGED, PREDICTIONS_AGREE = "converged", "predictions agree"
 NOT_CONVERGED, APPROXIMATE = "not converged", "approximate"
-MOST_DIVERGENT = 0.01
 _SURE_ACCEPT = 0.998  # past this, a smaller step is no cure
 _MOSTLY_CAPPED = 0.5  # the share of draws at the depth cap from which a deeper tree helps
 

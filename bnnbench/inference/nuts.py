@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from bnnbench.diagnostics.mixing import has_mixed
+from bnnbench.diagnostics.mixing import has_diverged, has_mixed
 from bnnbench.inference.budgets import MOST_STORED_VALUES, STAN_SECOND, check_storage, stan_cost
 from bnnbench.inference.nuts_start import Start, next_step_sizes, start_from_engine
 from bnnbench.inference.protocol import Run, given
@@ -17,7 +17,7 @@ from bnnbench.model.posterior import Posterior
 from bnnbench.runtime.errors import check_choice, check_positive
 from bnnbench.stan.build import build
 from bnnbench.stan.coordinates import program_for
-from bnnbench.stan.output import Output
+from bnnbench.stan.output import Output, keeping_draws
 
 _STATISTICS = {  # ArviZ's names for Stan's
     "energy": "energy__",
@@ -28,11 +28,12 @@ _STATISTICS = {  # ArviZ's names for Stan's
 }
 _FEWEST_DRAWS = 4  # a chain's, for a run that was cut short to count
 _TUNING_ROUNDS = 3
-_FIRST_DRAWS, _FIRST_LINEAR_DRAWS = 150, 1000  # a chain's, in the first round
+_FEWEST_FIRST_DRAWS, _FIRST_DRAWS, _FIRST_LINEAR_DRAWS = 50, 100, 1000  # a chain's, in the first round
+_SUREST_ACCEPT = 0.995  # that a run which diverges goes up to
 _MOST_DRAWS, _MOST_LINEAR_DRAWS = 2000, 8000
-_CORE_SECONDS = 240  # roughly what all the rounds may take
-_GROWTH = 1.6  # of the draws, from round to round
-_DEPTH = 7  # a network's paths seldom turn back, so this sets the cost of a draw
+_CORE_SECONDS = 300  # roughly what all the rounds may take
+_GROWTH, _LEAST_GROWTH = 1.5, 1.2  # of the draws, from round to round
+_DEPTH = 8  # a network's paths seldom turn back, so this sets the cost of a draw
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,8 @@ class NUTS(StanMethod):
 
     Each of `chains` starts where `burn_in` cheap MCLMC steps of its own ended, then takes `warmup`
     iterations to find its step size, and `draws` more. With no `burn_in`, MCLMC runs until it settles.
-    With no `draws`, the chains run in rounds until they agree, or to a cap that follows from the sizes.
+    With no `draws`, the chains run in rounds until they agree, or to a cap that follows from the sizes,
+    and if they diverge they start again with a higher `target_accept`.
     A network's iterations often reach `max_depth`, and then cost 2^max_depth gradients.
 
     `metric` is "curvature" (learned from the MCLMC chains), or "diagonal" or "dense" (adapted by Stan,
@@ -79,11 +81,11 @@ class NUTS(StanMethod):
         model, by_stan = problem.model, self.metric in ("diagonal", "dense")
         defaults: dict[str, Any] = {
             "chains": 4,
-            "warmup": 300 if by_stan else 90 if model.is_linear else 60,
+            "warmup": 300 if by_stan else 90 if model.is_linear else 36,
             "max_depth": 10 if model.is_linear else _DEPTH,
             "metric": "curvature",
             # Learned scales make a funnel, which takes a smaller step to get through.
-            "target_accept": (0.95 if model.is_linear else 0.92) if model.prior.blocks else 0.8,
+            "target_accept": (0.95 if model.is_linear else 0.85) if model.prior.blocks else 0.8,
         }
         method = replace(self, **{name: given(getattr(self, name), value) for name, value in defaults.items()})
         check_storage(problem, TEXT_COPIES * given(method.chains, 0) * given(method.draws, _FIRST_DRAWS))
@@ -96,7 +98,10 @@ class NUTS(StanMethod):
         return replace(method, metric="diagonal") if method.metric == "curvature" else method
 
     def as_run(self, posterior: Posterior) -> Self:
-        return replace(self, draws=posterior.draws.shape[1]) if posterior.kind == "exact" else self
+        if posterior.kind != "exact":
+            return self
+        accept = float(posterior.states["target_accept"][0]) if posterior.states else self.target_accept
+        return replace(self, draws=posterior.draws.shape[1], target_accept=accept)
 
     def stan_arguments(self, run: Run) -> dict[str, Any]:
         return {
@@ -153,7 +158,8 @@ class NUTS(StanMethod):
             "share at the depth cap": float((statistics["tree_depth"] >= self.max_depth).mean()),
             "burn-in seconds": burn_in_seconds,
         }
-        return replace(posterior, facts=facts, states=chains.start.states(), steps=posterior.draws.shape[1])
+        states = chains.start.states() | {"target_accept": np.full(len(posterior.draws), chains.target_accept)}
+        return replace(posterior, facts=facts, states=states, steps=posterior.draws.shape[1])
 
     def extend(self, problem: Problem, earlier: Posterior, run: Run) -> Posterior:
         with open_session(lambda: build(program_for(problem.model)), run) as session:
@@ -169,45 +175,57 @@ class _Chains:
     def __init__(self, method: NUTS, session: Session, problem: Problem, start: Start) -> None:
         self._method, self._session, self._problem, self.start = method, session, problem, start
         self._data = session.write(start.coordinates.data(problem))
+        self.target_accept = given(method.target_accept, 0.8)
+        self._gradients_left = _CORE_SECONDS * STAN_SECOND / (len(start.positions) * stan_cost(problem))  # a chain's
 
     def first(self) -> Posterior | None:
         """None if time ran out before there were any draws."""
         method, is_linear = self._method, self._problem.model.is_linear
-        wanted = method.draws or min(_FIRST_LINEAR_DRAWS if is_linear else _FIRST_DRAWS, self._cap(None))
+        affordable = min(_FIRST_DRAWS, self._room(0, 2 ** given(method.max_depth, 0)))
+        first = method.draws or (_FIRST_LINEAR_DRAWS if is_linear else max(affordable, _FEWEST_FIRST_DRAWS))
         if method.metric == "curvature":
             for iterations in np.array_split(range(method.warmup or 0), _TUNING_ROUNDS):
                 if len(iterations) and (tuning := self._sample(len(iterations), keep=False)):
                     self._retune(tuning)
-        posterior = self._sample(wanted, adapt=method.metric != "curvature")
-        while posterior and not (method.draws or posterior.cut_short or has_mixed(self._problem, posterior)):
-            if (drawn := posterior.draws.shape[1]) * 1.2 > (cap := self._cap(posterior)):
+        posterior = later = self._sample(first, adapt=method.metric != "curvature")
+        while posterior and later and not (method.draws or self._session.cut_short):
+            drawn, gradients = posterior.draws.shape[1], posterior.statistics["n_steps"].mean()
+            if (
+                has_diverged(self._problem, posterior)
+                and self.target_accept < _SUREST_ACCEPT
+                and self._room(0, gradients) >= drawn
+            ):
+                self.target_accept = round(1 - (1 - self.target_accept) / 3, 4)
+                self._retune(later)
+                posterior = (later := self._sample(first)) or posterior
+            elif (room := self._room(drawn, gradients)) < drawn * (_LEAST_GROWTH - 1) or has_mixed(
+                self._problem, posterior
+            ):
                 break
-            self._retune(posterior.last(wanted))
-            later = self._sample(wanted := min(int(drawn * (_GROWTH - 1)), cap - drawn))
-            posterior = posterior.followed_by(later) if later else replace(posterior, cut_short=True)
-        return posterior
+            else:
+                self._retune(later)
+                later = self._sample(min(int(drawn * (_GROWTH - 1)), room), follows=True)
+                posterior = posterior.followed_by(later) if later else posterior
+        return posterior and replace(posterior, cut_short=self._session.cut_short)
 
     def more(self, earlier: Posterior) -> Posterior | None:
         check_storage(self._problem, 2 * len(earlier.flat))
         later = self._sample(earlier.draws.shape[1])
         return later and earlier.followed_by(later)
 
-    def _cap(self, so_far: Posterior | None) -> int:
-        """On a chain's draws."""
-        model, n_chains = self._problem.model, len(self.start.positions)
-        gradients = 2 ** given(self._method.max_depth, 0) if so_far is None else so_far.statistics["n_steps"].mean()
-        affordable = _CORE_SECONDS * STAN_SECOND / (n_chains * stan_cost(self._problem) * gradients)
-        most = min(
-            _MOST_LINEAR_DRAWS if model.is_linear else _MOST_DRAWS,
-            MOST_STORED_VALUES // 25 // n_chains // model.n_parameters,
-        )
-        return int(max(min(affordable, most), _FIRST_LINEAR_DRAWS if model.is_linear and so_far is None else 50))
+    def _room(self, drawn: int, gradients_a_draw: float) -> int:
+        """For how many more draws a chain."""
+        model = self._problem.model
+        storable = MOST_STORED_VALUES // 25 // len(self.start.positions) // model.n_parameters
+        most = min(_MOST_LINEAR_DRAWS if model.is_linear else _MOST_DRAWS, storable)
+        return int(min(self._gradients_left / gradients_a_draw, most - drawn))
 
     def _retune(self, posterior: Posterior) -> None:
-        accepted, target = posterior.statistics["acceptance_rate"], given(self._method.target_accept, 0.8)
-        self.start = replace(self.start, step_sizes=next_step_sizes(self.start.step_sizes, accepted, target))
+        step_sizes = next_step_sizes(self.start.step_sizes, posterior.statistics["acceptance_rate"], self.target_accept)
+        self.start = replace(self.start, step_sizes=step_sizes)
 
-    def _sample(self, draws: int, keep: bool = True, adapt: bool = False) -> Posterior | None:
+    def _sample(self, draws: int, keep: bool = True, adapt: bool = False, follows: bool = False) -> Posterior | None:
+        """Those to `keep` take the place of the last ones in the user's output_dir, unless this round `follows`."""
         method, session, start = self._method, self._session, self.start
         metrics = start.metrics
         if adapt and (method.metric == "dense") != (metrics.ndim == 3):
@@ -223,10 +241,12 @@ class _Chains:
         }
         if not adapt:
             arguments |= {"iter_warmup": 0, "adapt_engaged": False, "adapt_delta": None}
-        outputs = session.sample(arguments, keep, "NUTS" if keep else "Warm-up")
+        with keeping_draws(session.run.output_dir if follows else None):
+            outputs = session.sample(arguments, keep, "NUTS" if keep else "Warm-up")
         if len(outputs) < len(metrics) or min(len(output.values) for output in outputs) < min(_FEWEST_DRAWS, draws):
             return None
         posterior = method.collect(session, outputs, lambda output: start.coordinates.from_stan(output))
+        self._gradients_left -= posterior.statistics["n_steps"].sum(axis=1).mean()
         self.start = replace(
             start, positions=posterior.draws[:, -1], step_sizes=posterior.statistics["step_size"][:, -1]
         )

@@ -12,8 +12,8 @@ from bnnbench.model.model import Problem
 from bnnbench.model.posterior import Posterior
 from bnnbench.stan.coordinates import Coordinates, Guide, multipliers
 
-_DRAWS, _LINEAR_DRAWS, _LINEAR_STEPS = 40, 150, 1500  # a chain's, to learn the metric from
-_MOST_DENSE = 300  # parameters. A dense metric costs their square at each step, and needs draws to match.
+_LINEAR_DRAWS, _STEPS_A_DRAW = 150, 10  # a chain's, to learn a metric from; or a draw for each parameter, if dense
+_MOST_DENSE = 600  # parameters. A dense metric costs their square at each step, and needs draws to match.
 _PRIOR_DRAWS = 5  # what a guess at a variance counts for, against the draws
 _FIRST_STEP = 0.7  # times dimension^(-1/4), in a metric that fits: what a normal posterior would take
 _STEP_SHARE = 0.4  # of MCLMC's step, which no rejection has to correct
@@ -46,7 +46,10 @@ def start_from_engine(
     problem: Problem, session: Session, chains: int, steps: int | None, ordered: bool, earlier: Posterior | None
 ) -> Start:
     model, run = problem.model, session.run
-    draws, steps = (_LINEAR_DRAWS, steps or _LINEAR_STEPS) if model.is_linear else (_DRAWS, steps)
+    draws = None
+    if model.is_linear:
+        draws = max(_LINEAR_DRAWS, model.n_parameters * (model.n_parameters <= _MOST_DENSE))
+        steps = steps or _STEPS_A_DRAW * draws
     burner = MCLMC(chains, steps, draws).for_problem(problem)
     if run.deadline:
         run = replace(run, deadline=run.deadline - run.seconds_left() / 2)
@@ -58,24 +61,23 @@ def start_from_engine(
     session.allow_for(burnt.compile_seconds)
     session.cut_short |= burnt.cut_short
     positions = burnt.states["position"].astype(float)
-    if model.is_linear and model.n_parameters <= _MOST_DENSE:
-        return _with_dense_metric(problem, burnt, positions)
+    if model.is_linear:
+        return _at_one_mode(problem, burnt, positions)
 
-    # Half-way, on the log scale, between how far each parameter moves and how tightly its gradient holds it.
-    from_gradient, count = 1 / (1 + burnt.states["square"].astype(float)), burnt.draws.shape[1]
-    moved = (count * burnt.draws.var(axis=1) + _PRIOR_DRAWS * np.sqrt(from_gradient)) / (count + _PRIOR_DRAWS)
-    variances = np.sqrt(np.minimum(moved, 1) * from_gradient)
-    # MCLMC's step was tuned in its own metric, for a whole vector of length 1.
-    stretch = np.sqrt(np.mean((variances / from_gradient) ** 2, axis=1) / np.mean(1 / from_gradient, axis=1))
-    step_sizes = _STEP_SHARE * burnt.states["step_size"][:, 0] / np.sqrt(model.n_parameters * stretch)
+    # Chains and units trade places as they run, so what holds one weight tightly now soon holds another.
+    square = model.mean_over_units(burnt.states["square"].mean(axis=0, keepdims=True, dtype=float))
+    # Half-way, on the log scale, between the prior and how tightly the gradient holds each parameter, as MCLMC's is.
+    variances = np.repeat((1 + square) ** -0.5, len(positions), axis=0)
+    # MCLMC's step is for a whole vector of length 1.
+    step_sizes = np.full(len(positions), _STEP_SHARE * np.median(burnt.states["step_size"]) / model.n_parameters**0.5)
     coordinates = Coordinates(model, ordered)
     if ordered:
-        positions, variances = model.sort_units(positions), model.sort_units(variances, by=positions)
+        positions = model.sort_units(positions)
         variances = np.array([coordinates.variances_to_stan(*pair) for pair in zip(positions, variances)])
     return Start(coordinates, positions, variances, step_sizes)
 
 
-def _with_dense_metric(problem: Problem, burnt: Posterior, positions: np.ndarray) -> Start:
+def _at_one_mode(problem: Problem, burnt: Posterior, positions: np.ndarray) -> Start:
     """With one mode, the chains can pool what they have seen."""
     model, draws, guide = problem.model, burnt.flat.astype(float), None
     if (places := model.prior.scale_places()) is not None:
@@ -86,14 +88,18 @@ def _with_dense_metric(problem: Problem, burnt: Posterior, positions: np.ndarray
         precision = (precisions(problem, typical)[model.weights] - 1) / multiplier**2
         guide = Guide(places, precision, scaled.mean(axis=0))
     coordinates = Coordinates(model, guide=guide)
-    covariance = np.atleast_2d(np.cov(coordinates.free(draws).T))
-    share = model.n_parameters / (model.n_parameters + len(draws) * _PRIOR_DRAWS)
-    covariance = (1 - share) * covariance + share * np.diag(np.diag(covariance) + 1e-8)
+    free = coordinates.free(draws)
+    metric = free.var(axis=0) + 1e-8
+    if model.n_parameters <= _MOST_DENSE:
+        share = model.n_parameters / (model.n_parameters + len(draws) * _PRIOR_DRAWS)
+        metric = (1 - share) * np.atleast_2d(np.cov(free.T)) + share * np.diag(metric)
     step_sizes = np.full(len(positions), _FIRST_STEP * model.n_parameters**-0.25)
-    return Start(coordinates, positions, np.array([covariance] * len(positions)), step_sizes)
+    return Start(coordinates, positions, np.array([metric] * len(positions)), step_sizes)
 
 
 def next_step_sizes(step_sizes: np.ndarray, accepted: np.ndarray, target: float) -> np.ndarray:
     """From each (chain, draw) acceptance. Its mean is about 2 Phi(-c step^2) (Beskos et al. 2013)."""
     error = -special.ndtri(np.clip(accepted.mean(axis=1), 1e-6, 1 - 1e-6) / 2)
-    return step_sizes * np.clip(np.sqrt(-special.ndtri(target / 2) / error), *_CHANGE_RANGE)
+    own = step_sizes * np.clip(np.sqrt(-special.ndtri(target / 2) / error), *_CHANGE_RANGE)
+    # Half-way to the others', since a chain will come to the places where they have been.
+    return np.sqrt(own * np.exp(np.log(own).mean()))

@@ -17,7 +17,7 @@ from bnnbench.model.posterior import Posterior
 from bnnbench.runtime.progress import progress_bar
 from bnnbench.stan.build import build
 from bnnbench.stan.coordinates import program_for
-from bnnbench.stan.output import Output, read_outputs
+from bnnbench.stan.output import Output, move_chains, read_outputs
 from bnnbench.stan.run import Call, run_calls, scratch_folder, write_json
 
 # Stan keeps a value and an adjoint for each row and unit, a few times over: about 8 GB at this limit.
@@ -76,8 +76,7 @@ class Session:
             self.run = replace(run, deadline=time.time() + run.seconds_left() / waves_left)
             part = Call("sample", self._new_path(), {**call.arguments, **own})
             outputs += self.make([part], label, len(wave) * iterations)[0]
-            for path in part.folder.glob("*"):
-                shutil.move(path, call.folder / f"{first:04}-{path.name}")
+            move_chains(part.folder, call.folder, first + 1)
         self.run = run
         return outputs
 

@@ -112,14 +112,23 @@ class Model:
         """Views, as (draw, unit)."""
         return [values[:, -1] for layer, values in zip(self.layers, self.matrices(theta)) if not layer.is_output]
 
-    def sort_units(self, theta: np.ndarray, by: np.ndarray | None = None) -> np.ndarray:
-        """The same functions, with each hidden layer's units in order of their biases (or of `by`'s)."""
-        keys, theta = self.hidden_biases(theta if by is None else by), theta.copy()
+    def sort_units(self, theta: np.ndarray) -> np.ndarray:
+        """The same functions, with each hidden layer's units in order of their biases."""
+        keys, theta = self.hidden_biases(theta), theta.copy()
         for (into, out_of), key in zip(pairwise(self.matrices(theta)), keys):
             order = np.argsort(key, axis=1, kind="stable")
             into[:] = np.take_along_axis(into, order[:, None, :], axis=2)
             out_of[:, :-1] = np.take_along_axis(out_of[:, :-1], order[:, :, None], axis=1)
         return theta
+
+    def mean_over_units(self, values: np.ndarray) -> np.ndarray:
+        """Each (draw, parameter) value's mean over the units of its hidden layers, which the posterior treats alike."""
+        values = values.copy()
+        for layer, (into, out_of) in zip(self.layers, pairwise(self.matrices(values))):
+            if not layer.is_output:
+                into[:] = into.mean(axis=2, keepdims=True)
+                out_of[:, :-1] = out_of[:, :-1].mean(axis=1, keepdims=True)
+        return values
 
     def sample_prior(self, count: int, random: np.random.Generator) -> np.ndarray:
         theta = random.standard_normal((count, self.n_parameters))

@@ -46,10 +46,6 @@ class Posterior:
     def flat(self) -> np.ndarray:
         return self.draws.reshape(-1, self.draws.shape[-1])
 
-    def last(self, count: int) -> "Posterior":
-        """Each chain's last draws."""
-        return self._by_draw(lambda own, other: own[:, -count:], self)
-
     def followed_by(self, later: "Posterior") -> "Posterior":
         """`later`, with these draws before its own."""
         return later._by_draw(lambda own, other: np.concatenate([other, own], axis=1), self)

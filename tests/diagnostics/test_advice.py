@@ -80,7 +80,7 @@ def test_chains_in_different_modes_get_company():
 def test_divergences_get_smaller_steps_then_a_plainer_prior_and_then_another_sampler():
     model = fitted(SHORT)
     codes = [follow(with_posterior(model, divergent=np.ones((2, 12), bool))) for _ in range(5)]
-    smaller = [f"method=NUTS(target_accept={own})" for own in (0.984, 0.9968, 0.9994)]
+    smaller = [f"method=NUTS(target_accept={own})" for own in (0.97, 0.994, 0.9988)]
     assert codes == [*smaller, "prior='standard'", "method='mclmc'"]
 
 
