@@ -23,6 +23,7 @@ from bnnbench.estimators.saved_file import write_model
 from bnnbench.estimators.spec import Spec
 from bnnbench.inference.choose import METHODS, check_device
 from bnnbench.inference.protocol import Method, Run
+from bnnbench.inference.tempering import tempered
 from bnnbench.model.data import Data, Target
 from bnnbench.model.posterior import Posterior
 from bnnbench.model.predictive import log_mean_exp
@@ -298,7 +299,8 @@ class BayesianEstimator(BaseEstimator):
         """The data for this estimator's Stan program, encoded by the rows of X. Needs no fit."""
         spec = self.spec()
         prepared = spec.prepare(spec.read(X, y, sample_weight, censored))
-        problem, encoding, test = prepared.problem, prepared.encoding, None
+        problem = tempered(prepared.problem, self._run(draw_seed(self.random_state)))
+        encoding, test = prepared.encoding, None
         coordinates = Coordinates(problem.model, ordered=problem.model.ordered_biases)
         if X_test is not None:
             features = encoding.features(encoding.read(as_frame(X_test)), mark_unknown=True)

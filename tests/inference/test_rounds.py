@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support import QUICK, curve
 
-from bnnbench import MCLMC, NUTS, BNNRegressor, load
+from bnnbench import MCLMC, NUTS, BayesianLogisticRegression, BNNRegressor, load
 
 NOISY, NOISELESS = curve(200, noise=1.0), curve(200, noise=0.003)
 
@@ -86,3 +86,23 @@ def test_the_ordered_transform_gives_what_sorting_gives():
     free, ordered = (fit.sample_predictive(X, kind="mean") for fit in fits)
     assert np.median(np.abs(free.mean(axis=0) - ordered.mean(axis=0)) / free.std(axis=0)) < 0.2
     assert not np.array_equal(free, ordered)
+
+
+def test_chains_that_diverge_start_again_with_smaller_steps():
+    X, y = curve(40)
+    bold = {"target_accept": 0.2, "warmup": 30}
+    fixed, free = (
+        BayesianLogisticRegression(method=NUTS(draws=draws, **bold), random_state=0).fit(X, y > 0)
+        for draws in (1000, None)
+    )
+    assert fixed.convergence().divergences > 0
+    assert free.convergence().verdict == "converged"
+    assert fixed.method_.target_accept == 0.2 < free.method_.target_accept
+
+
+def test_stans_data_count_several_targets_as_the_fit_does():
+    X, y = curve(300, noise=0.5)
+    model, thrice = BNNRegressor(4, method=QUICK["mclmc"], random_state=0), np.column_stack([y, -y, 2 * y])
+    power = model.fit(X, thrice).fit_.fitted.model.family.power
+    assert power == pytest.approx(1 / 3, abs=0.05)
+    np.testing.assert_allclose(model.stan_data(X, thrice)["row_weight"], power)
