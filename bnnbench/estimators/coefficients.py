@@ -98,6 +98,7 @@ def coefficient_draws(fit: Fit) -> tuple[pd.DataFrame, np.ndarray]:
         references += [reference] * kept.sum()
         draws.append(terms[:, kept])
     by_output = np.concatenate([*draws, intercept[:, None]], axis=1)
+    names = [f"{name} (column)" if name == INTERCEPT else name for name in names]
     terms_table = pd.DataFrame({"reference": [*references, ""]}, pd.Index([*names, INTERCEPT], name="term"))
     if by_output.shape[2] == 1:
         return terms_table, by_output[..., 0]

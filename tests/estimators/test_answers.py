@@ -61,6 +61,12 @@ def test_more_classes_are_each_against_the_first():
     np.testing.assert_allclose((ours - theirs) / errors, 0, atol=0.6)
 
 
+def test_a_column_named_intercept_is_told_from_the_intercept():
+    x = np.random.default_rng(0).normal(size=200)
+    model = BayesianLogisticRegression(**QUICKLY).fit(pd.DataFrame({"intercept": x}), x + x[::-1] > 0)
+    assert list(model.coefficients().index) == ["intercept (column)", "intercept"]
+
+
 def parts_of_the_truth(X):
     return pd.DataFrame(
         {"age": 2 * np.sin((X["age"] - 50) / 10), "smoker": 1.5 * X["smoker"], "town": 2 * X["town"].map(TOWNS)}
