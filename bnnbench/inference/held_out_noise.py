@@ -32,24 +32,25 @@ class HeldOut:
     def of(cls, problem: Problem, theta: np.ndarray) -> "HeldOut":
         return cls(problem, FittedModel.of(problem.model, theta).outputs(problem.data.features))
 
-    def refitted(self, theta: np.ndarray, least_shift: float = _SIZE_SHIFTS[0]) -> np.ndarray:
+    def refitted(self, theta: np.ndarray, is_trim: bool = False) -> np.ndarray:
         """(draw, parameter) `theta`, with its noise shifted to whatever makes these rows likeliest.
 
         That is under the mixture of the draws, or their spread would count once as spread and again as noise.
+        A trim leaves the noise's shape alone, and takes away only so much of its size.
         """
         model, theta = self.problem.model, theta.copy()
         noises = [block for block in model.family_blocks if block.is_noise]
         shapes = [model.places[block.name].start for block in noises if not block.reach]
         some = evenly_spaced(len(theta), _MOST_DRAWS)
         best, least_loss = theta, np.inf
-        for shift in _SHAPE_SHIFTS if shapes and least_shift == _SIZE_SHIFTS[0] else (0.0,):
+        for shift in _SHAPE_SHIFTS if shapes and not is_trim else (0.0,):
             tried = theta.copy()
             tried[:, shapes] += shift
             for place in (model.places[block.name].start for block in noises if block.reach):
                 found = optimize.minimize_scalar(
                     self._loss,
                     args=(tried[some], some, place),
-                    bounds=(least_shift, _SIZE_SHIFTS[1]),
+                    bounds=(_LEAST_LEFT, _SIZE_SHIFTS[1]) if is_trim else _SIZE_SHIFTS,
                     options={"xatol": _CLOSE},
                 )
                 tried[:, place] += found.x
@@ -61,8 +62,8 @@ class HeldOut:
         """Draws about a mode whose noise was measured here, with only as much noise as their spread leaves."""
         some = evenly_spaced(len(draws), _MOST_DRAWS)
         spread = HeldOut.of(self.problem, draws[some]).outputs
-        refitted = HeldOut(self.problem, self.outputs + spread - spread.mean(axis=0)).refitted(draws[some], _LEAST_LEFT)
-        return draws + (refitted - draws[some])[0]
+        with_spread = HeldOut(self.problem, self.outputs + spread - spread.mean(axis=0))
+        return draws + (with_spread.refitted(draws[some], is_trim=True) - draws[some])[0]
 
     def _loss(self, shift: float, theta: np.ndarray, draws: np.ndarray, place: int) -> float:
         model, theta = self.problem.model, theta.copy()

@@ -31,7 +31,6 @@ OURS: dict[str, str | MCLMC] = {"default": "auto", "fast": MCLMC.fast()}
 _SMALL_ROWS, _FULL_FROM = 1500, 5000
 _OPTIONAL = ("CatBoost", "NGBoost")
 _LEAST_PROBABILITY = 1e-6
-_CONTINUOUS = 0.03  # no value of a continuous target has this share of the rows
 
 
 def measure(name: str, train: Table, test: Table, seed: int, identity: str = "") -> Record:
@@ -66,13 +65,11 @@ def _scores(predicted: np.ndarray, train: Table, test: Table) -> Record:
         given = (predicted * (y == np.unique(train.y))).sum(axis=1)
         return {"loss": -np.log(np.maximum(given, _LEAST_PROBABILITY)).mean()}
     errors, (lower, upper) = y - predicted[:, 1:-2], predicted[:, -2:].T
-    everything = np.append(train.y, test.y)
     return {
         "loss": 2 * (errors * (LEVELS[:-2] - (errors < 0))).mean(),
         "coverage": np.mean((lower <= test.y) & (test.y <= upper)),
         "total": predicted[:, 0].sum() / y.sum(),
-        "impossible": np.mean(lower < 0) if everything.min() >= 0 else 0.0,
-        "continuous": bool(np.unique(everything, return_counts=True)[1].max() < _CONTINUOUS * len(everything)),
+        "impossible": np.mean(lower < 0) if min(train.y.min(), test.y.min()) >= 0 else 0.0,
     }
 
 
