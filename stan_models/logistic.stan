@@ -30,7 +30,8 @@ transformed data {
   int C = max(n_outputs, 2);
   matrix[N, C] one_hot = nn_weighted_one_hot(y, row_weight, C);
   vector[N] against = 3 - 2 * to_vector(y);   // 1 for class 1 and -1 for class 2
-  array[N] int is_second = to_int(to_array_1d(to_vector(y) - 1));
+  int is_plain = n_outputs == 1 && !weighted && !F;
+  matrix[is_plain * N, K + 1] signed_x = diag_pre_multiply(-against[1 : is_plain * N], x1[1 : is_plain * N]);
 }
 parameters {
   #include terms_parameters.stan
@@ -39,8 +40,10 @@ model {
   #include terms_unpack.stan
   matrix[K + 1, n_outputs] beta = coefficients(w, log_scale, sizes, prior, chosen, chosen_mean, chosen_sd);
   target += log_prior;
-  if (n_outputs == 1 && !weighted && !F) {
-    target += bernoulli_logit_glm_lpmf(is_second | x1, 0, beta[ : , 1]);
+  if (is_plain) {
+    // These two vectorise, and bernoulli_logit_glm's log1p does not. They hold down to a row's log odds of -700.
+    vector[N] probability = inv_logit(signed_x * beta[ : , 1]);
+    target += sum(log(probability));
   } else {
     matrix[N, n_outputs] outputs = x1 * beta;
     #include terms_outputs.stan
