@@ -113,7 +113,7 @@ class NUTS(StanMethod):
             "max_treedepth": self.max_depth,
             "adapt_delta": self.target_accept,
             "metric": "dense_e" if self.metric == "dense" else "diag_e",
-            "refresh": 10,
+            "refresh": max(10, given(self.draws, 0) // 20),
         }
 
     @property

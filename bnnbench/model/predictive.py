@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import special
@@ -69,6 +70,10 @@ class ClassMixture(Mixture):
     logits: np.ndarray  # (draw, class, row)
 
     def functions(self) -> np.ndarray:
+        return self._probabilities
+
+    @cached_property
+    def _probabilities(self) -> np.ndarray:
         return special.softmax(self.logits, axis=1).swapaxes(1, 2)
 
     def noise_variance(self) -> np.ndarray:
@@ -87,7 +92,7 @@ class ClassMixture(Mixture):
     def watched(self) -> tuple[np.ndarray, None]:
         """The log odds of each row's likeliest class."""
         is_likeliest = np.arange(self.logits.shape[1])[:, None] == self.mean().argmax(axis=1)
-        others = special.logsumexp(np.where(is_likeliest, -np.inf, self.logits), axis=1)
+        others = np.logaddexp.reduce(np.where(is_likeliest, -np.inf, self.logits), axis=1)
         return np.where(is_likeliest, self.logits, 0).sum(axis=1) - others, None
 
     def _share(self, part: np.ndarray, total: np.ndarray) -> np.ndarray:

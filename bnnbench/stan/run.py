@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from threading import get_ident
 from typing import Any
@@ -139,12 +139,19 @@ class _KillWatch(logging.Handler):
                     chain.kill()
 
 
-def _make_calls(executable: Path, calls: Sequence[Call], n_jobs: int, advance: Advance) -> None:
+@cache
+def _model_of(executable: Path) -> Any:
+    """cmdstanpy would run the executable twice more for each call, to ask how it was built."""
     from cmdstanpy import CmdStanModel
 
-    logger, watch = logging.getLogger("cmdstanpy"), _KillWatch()
+    model: Any = CmdStanModel(exe_file=executable)
+    model.exe_info = cache(model.exe_info)
+    return model
+
+
+def _make_calls(executable: Path, calls: Sequence[Call], n_jobs: int, advance: Advance) -> None:
+    model, logger, watch = _model_of(executable), logging.getLogger("cmdstanpy"), _KillWatch()
     logger.disabled, logger.handlers = False, [watch]
-    model = CmdStanModel(exe_file=executable)
 
     def make(call: Call) -> None:
         shutil.rmtree(call.folder, ignore_errors=True)  # it may hold an earlier attempt
