@@ -40,7 +40,7 @@ def main(parent: int, own_folder: str) -> None:
                 send("result", task(lambda steps: send("progress", steps)))
             except Exception as error:
                 send("error", error)
-            del task, folders[1:]
+            del task  # its folders stay on the list, since a fit goes on using them between its tasks
     except (EOFError, BrokenPipeError):
         watchdog.join()
 

@@ -54,6 +54,16 @@ def test_a_stopped_parent_leaves_no_process_or_file(how, tmp_path):
     assert_all_gone(family, tmp_path)
 
 
+def test_a_parent_killed_between_two_calls_leaves_no_file(tmp_path):
+    code = (
+        "import os, signal; from bnnbench.stan.run import scratch_folder; from bnnbench.runtime import workers\n"
+        "with scratch_folder() as scratch:\n"
+        "    workers.run_in_workers([callable], scratch=[scratch]); os.kill(os.getpid(), signal.SIGKILL)"
+    )
+    assert python(code, TMPDIR=str(tmp_path)).wait(30) == -signal.SIGKILL
+    assert_all_gone([], tmp_path)
+
+
 def test_ctrl_c_stops_the_engines_threads(tmp_path):
     process = start_endless_fit("MCLMC(steps=1_000_000_000)", tmp_path)
     shown = ""
