@@ -19,7 +19,7 @@ from bnnbench.model.fitted import FittedModel
 from bnnbench.model.model import Problem
 from bnnbench.model.posterior import Posterior
 
-MOST_WEIGHTS = 1000  # R-hat and ESS cost milliseconds each
+_MOST_WEIGHTS, _MOST_BIASED_WEIGHTS = 1000, 50  # each costs a millisecond, and no biased fit's verdict rests on them
 MOST_DIVERGENT = 0.01
 _FALSE_ALARMS = 0.02  # the chance that some quantity of chains that mix is taken to disagree
 _WORST_ESS_SHARE = 0.4  # of the limit: the least of many noisy estimates is below the truth
@@ -86,7 +86,7 @@ def check_predictions(watched: Watched) -> dict[str, Checked]:
 def check_parameters(posterior: Posterior, parameters: Mapping[str, np.ndarray]) -> dict[str, Checked]:
     """The log density, and an even spread of the parameters."""
     sizes = [values[0, 0].size for values in parameters.values()]
-    chosen, start = evenly_spaced(sum(sizes), MOST_WEIGHTS), 0
+    chosen, start = evenly_spaced(sum(sizes), _MOST_WEIGHTS if posterior.kind == "exact" else _MOST_BIASED_WEIGHTS), 0
     columns: list[np.ndarray] = []
     names: list[object] = []
     for (name, values), size in zip(parameters.items(), sizes):
