@@ -12,11 +12,12 @@ SETTLED_ERROR = 0.06
 _LEAST_GAIN = 0.01  # in nats a row, between the halves of the kept draws
 
 
-def has_settled(problem: Problem, posterior: Posterior) -> bool:
+def has_settled(problem: Problem, posterior: Posterior, is_early: bool = False) -> bool:
+    """Early in a run, chains can agree because none has found the detail yet. So they must agree twice as well."""
     if posterior.is_improving:
         return False
     watched = watch(FittedModel(problem.model, posterior), problem.data.features, np.arange(problem.n_rows))
-    return watched.monte_carlo_error <= SETTLED_ERROR
+    return watched.monte_carlo_error <= SETTLED_ERROR / (1 + is_early)
 
 
 def is_improving(fit: np.ndarray) -> bool:

@@ -51,6 +51,10 @@ class Ensemble(Method):
     @abstractmethod
     def start_scales(self, problem: Problem) -> np.ndarray: ...
 
+    def early_look(self, problem: Problem) -> int | None:
+        """The steps of a round before the first, after which a large but noisy table may already be done."""
+        return None
+
     @property
     def rows_a_step(self) -> int | None:
         return None
@@ -62,17 +66,18 @@ class Ensemble(Method):
         assert self.draws and self.warm_start
         steps, cap = (self.steps, self.steps) if self.steps else self.step_range(problem)
         with self._rounds(problem, run, self.chains * (self.warm_start + cap)) as rounds:
-            began, wanted = time.time(), min(steps, cap)
+            began, first = time.time(), min(steps, cap)
+            wanted = first if self.steps else self.early_look(problem) or first
             rounds.chains = [Chain(number) for number in range(self.chains)]
             while True:
                 rounds.advance(wanted - rounds.chains[0].steps, self.draws, int(_DISCARDED * wanted))
                 posterior = rounds.posterior(self, self.draws)
-                if posterior.cut_short or wanted == cap or has_settled(problem, posterior):
+                if posterior.cut_short or wanted == cap or has_settled(problem, posterior, wanted < first):
                     return posterior
                 if rounds.run.seconds_left() < (time.time() - began) * (_GROWTH - 1) / 2:
                     return replace(posterior, cut_short=True)  # a hurried round would be no better
                 # A last round that added little would spend too much of itself on adapting.
-                wanted = int(wanted * _GROWTH) // 100 * 100 if wanted * _GROWTH**1.5 < cap else cap
+                wanted = max(first, int(wanted * _GROWTH) // 100 * 100) if wanted * _GROWTH**1.5 < cap else cap
 
     def extend(self, problem: Problem, earlier: Posterior, run: Run) -> Posterior:
         """As many steps again, and twice the draws. The earlier draws stay, unless the fit was still improving."""

@@ -17,16 +17,15 @@ from bnnbench.inference.ensemble import Ensemble
 from bnnbench.inference.protocol import given
 from bnnbench.model.model import Problem
 
-_DRAWS, _LINEAR_DRAWS, _FEWEST_DRAWS = (
-    30,
-    500,
-    10,
-)  # a chain's. A linear model's are cheap, and set its coefficients' intervals.
+# A chain's draws. A linear model's are cheap, and set its coefficients' intervals.
+_DRAWS, _LINEAR_DRAWS, _FEWEST_DRAWS = 30, 500, 10
 # Steps: at least so many, and so many a row, since a larger table has finer detail to find.
 _FIRST_ROUND, _CAP = (800, 0.4), (8000, 5)
+_FIRST_SECONDS, _MOST_CHEAP_STEPS = 0.3, 4000  # on a small table, the first round is as long as it is cheap
 _CORE_SECONDS, _FEWEST_STEPS = 100, 1000  # the cap is also about a minute on two cores, but never below this
 # The energy error's target at one row a weight. With more rows, a fit gains more from moving than it loses to bias.
-_VARIANCE, _VARIANCE_RANGE = 0.01, (0.003, 0.1)
+# With fewer, the error falls on the few directions that the data hold, and a bold step narrows the intervals.
+_VARIANCE, _VARIANCE_RANGE = 0.003, (5e-5, 0.1)
 # Adam's steps at one row a weight. More would fit the noise, and a chain is slow to forget that.
 _WARM_START, _WARM_START_RANGE = 25, (25, 150)
 _LINEAR_VARIANCE = 5e-4  # Robnik and Seljak's, for a bias of a few percent in a variance
@@ -56,31 +55,43 @@ class MCLMC(Ensemble):
         return cls(steps=700, draws=15)
 
     def for_problem(self, problem: Problem) -> "MCLMC":
-        is_linear, rows_a_weight = problem.model.is_linear, problem.n_rows / problem.model.n_weights
+        is_linear, rows_a_weight = problem.model.is_linear, _telling_rows(problem) / problem.model.n_weights
         draws = given(
             self.draws, draws_to_keep(problem, _LINEAR_DRAWS if is_linear else _DRAWS, _FEWEST_DRAWS, self.chains)
         )
         check_storage(problem, self.chains * draws)
-        bold = np.clip(_VARIANCE * rows_a_weight**1.5, *_VARIANCE_RANGE)
+        bold = np.clip(_VARIANCE * rows_a_weight**2, *_VARIANCE_RANGE)
         variance = given(self.energy_variance, _LINEAR_VARIANCE if is_linear else float(f"{bold:.2g}"))
         shared = sum(layer.size for layer in problem.model.layers if not layer.spreads)  # levels need the longer start
         warm_start = given(self.warm_start, int(np.clip(_WARM_START * problem.n_rows / shared, *_WARM_START_RANGE)))
         return replace(self, draws=draws, warm_start=warm_start, energy_variance=variance)
 
     def step_range(self, problem: Problem) -> tuple[int, int]:
-        rows = problem.n_rows * max(1, math.log2(problem.model.family.n_outputs))  # more classes or targets say more
+        rows, cost = _telling_rows(problem), self.chains * engine_cost(problem)
         first, most = (max(least, int(round(a_row * rows, -2))) for least, a_row in (_FIRST_ROUND, _CAP))
-        cap = affordable(_CORE_SECONDS, self.chains * engine_cost(problem), _FEWEST_STEPS, most)
-        return (_CAP[0] if problem.model.is_linear else min(first, max(cap // 4, _FIRST_ROUND[0]))), cap
+        cap = affordable(_CORE_SECONDS, cost, _FEWEST_STEPS, most)
+        return (_CAP[0] if problem.model.is_linear else max(min(first, cap // 4), self._cheap_steps(problem))), cap
+
+    def early_look(self, problem: Problem) -> int | None:
+        steps = self._cheap_steps(problem)
+        return steps if not problem.model.is_linear and 2 * steps < self.step_range(problem)[0] else None
+
+    def _cheap_steps(self, problem: Problem) -> int:
+        return affordable(_FIRST_SECONDS, self.chains * engine_cost(problem), _FIRST_ROUND[0], _MOST_CHEAP_STEPS)
 
     def start_scales(self, problem: Problem) -> np.ndarray:
-        return problem.model.prior.held_scales(problem.data)
+        return problem.model.prior.held_scales(problem.data, output_size=problem.model.family.output_size)
 
     def sampler(self, problem: Problem) -> "Dynamics":
         assert self.energy_variance
         if problem.model.is_linear:
             return Dynamics(self.energy_variance, persistence=1.0, is_correlated=False)
         return Dynamics(self.energy_variance, persistence=2.0, is_correlated=True)
+
+
+def _telling_rows(problem: Problem) -> float:
+    """A row with more classes, or more targets, says more."""
+    return problem.n_rows * max(1, math.log2(problem.model.family.n_outputs))
 
 
 _UNDONE_ABOVE = 1e3  # a step's squared energy error, as a multiple of the target
@@ -154,12 +165,11 @@ def _advance(
     size = len(state.position)
     if steps and math.isnan(state.log_density[0]):
         state.log_density[0], state.own_likelihood[0] = evaluate(density, state.position, state.gradient)
-        _refresh(state, 1.0)
+        _refresh(state, state.velocity, 1.0)
     for step in range(steps):
         target = first_target + (last_target - first_target) * (step + 1) / steps
-        ratio = _leapfrog(state, density, size * target)
         lasted = state.step_size[0] / (persistence * math.sqrt(size))
-        _refresh(state, math.sqrt(math.expm1(2 * min(lasted, 5.0)) / size))
+        ratio = _leapfrog(state, density, size * target, math.sqrt(math.expm1(2 * min(lasted, 5.0)) / size))
         state.log_likelihood[0] += state.own_likelihood[0]
         if is_adapting:
             _adapt_step_size(state, ratio)
@@ -167,15 +177,22 @@ def _advance(
 
 
 @register_jitable
-def _leapfrog(state: State, density: Density, target: float) -> float:
-    """One isokinetic step. It gives the squared energy error as a multiple of the target."""
+def _leapfrog(state: State, density: Density, target: float, noise: float) -> float:
+    """One isokinetic step. It gives the squared energy error as a multiple of the target.
+
+    The noise comes half-way through the drift (Leimkuhler and Matthews 2013). At its end it would overheat
+    whatever the data hold tightly, and that pushes the learned scales down.
+    """
     first_gain = _turn(state.tried_velocity, state.velocity, state.gradient, state.scale, state.step_size[0])
-    _drift(state.tried_position, state.position, state.tried_velocity, state.scale, state.step_size[0])
+    _drift(state.tried_position, state.position, state.tried_velocity, state.scale, state.step_size[0] / 2)
+    _refresh(state, state.tried_velocity, noise)
+    _drift(state.tried_position, state.tried_position, state.tried_velocity, state.scale, state.step_size[0] / 2)
     log_density, likelihood = evaluate(density, state.tried_position, state.tried_gradient)
     last_gain = _turn(state.tried_velocity, state.tried_velocity, state.tried_gradient, state.scale, state.step_size[0])
     error = first_gain + last_gain - (log_density - state.log_density[0])
     if not error * error < _UNDONE_ABOVE * target:  # so that a NaN is undone too
         _rescale(state.velocity, -1.0)
+        _refresh(state, state.velocity, noise)
         return _UNDONE_ABOVE
     _accept(
         state.position, state.velocity, state.gradient, state.tried_position, state.tried_velocity, state.tried_gradient
@@ -198,10 +215,10 @@ def _turn(turned: np.ndarray, velocity: np.ndarray, gradient: np.ndarray, scale:
 
 
 @register_jitable
-def _refresh(state: State, size: float) -> None:
-    fill_normal(state.tried_velocity, state.stream)
-    (square,) = _add_noise(state.velocity, state.tried_velocity, size)
-    _rescale(state.velocity, 1 / math.sqrt(square))
+def _refresh(state: State, velocity: np.ndarray, size: float) -> None:
+    fill_normal(state.tried_gradient, state.stream)  # it is free until the next gradient
+    (square,) = _add_noise(velocity, state.tried_gradient, size)
+    _rescale(velocity, 1 / math.sqrt(square))
 
 
 @register_jitable

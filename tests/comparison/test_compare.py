@@ -18,7 +18,8 @@ def test_a_comparison_ranks_pairs_and_measures():
     models = {name: BNNRegressor(5, method=QUICK[name]) for name in ("nuts", "mclmc", "lbfgs")}
     table = compare({**models, "linear": "linear", "broken": BNNRegressor(activation="step")}, X, Y, cv=3)
     assert isinstance(table, pd.DataFrame)
-    assert set(table["standing"][["nuts", "mclmc"]]) <= {"best", "tie"}
+    assert table["behind_best"][["nuts", "mclmc"]].max() < 0.1 < 0.5 < table.loc["linear", "behind_best"]
+    assert "best" in set(table["standing"][["nuts", "mclmc"]])
     assert table.loc["linear", "standing"] == "worse"
     assert "Unknown activation" in table.loc["broken", "error"]
     assert table.loc["nuts", ["gap_to_nuts", "spread_vs_nuts"]].tolist() == [0, 1]

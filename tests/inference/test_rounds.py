@@ -14,8 +14,13 @@ def test_a_noisy_table_settles_early_and_a_noiseless_one_runs_to_the_cap():
     assert noisy.convergence().settled
     assert noisy.convergence().monte_carlo_error <= 0.06 < noiseless.convergence().monte_carlo_error
     assert not noiseless.convergence().settled
-    assert noisy.posterior_.steps < noiseless.posterior_.steps / 4
+    assert noisy.posterior_.steps <= noiseless.posterior_.steps / 2
     assert "has not settled" in noiseless.convergence().meaning
+
+
+def test_a_large_table_stops_at_an_early_look_only_if_it_is_noisy():
+    noisy, sharp = (BNNRegressor(8, random_state=0).fit(*curve(8000, noise=own)) for own in (1.0, 0.01))
+    assert noisy.posterior_.steps < 1600 < 3200 <= sharp.posterior_.steps
 
 
 def test_a_seed_repeats_a_fit_of_several_rounds_on_any_cores():

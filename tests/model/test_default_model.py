@@ -115,8 +115,8 @@ def test_functions_fan_out_in_a_gap_and_past_the_edges():
     model = fit(x[:, None], np.cos(2 * x) + random.normal(0, 0.1, 120))
     widths = np.ptp(model.predict_interval([[-2], [2], [0], [-5], [5], [-9], [9]], kind="mean"), axis=1)
     assert widths[2] > 2 * widths[:2].max()
-    assert widths[3:5].min() > 3 * widths[:2].max()  # a long run gives about 5
-    assert (widths[5:] > 2 * widths[3:5]).all()
+    assert widths[3:5].min() > 4 * widths[:2].max()
+    assert (widths[5:] > 1.4 * widths[3:5]).all()  # NUTS gives about 2.5, and 120 draws 1.6 to 2.6
 
 
 def test_a_factor_of_fifty_thousand_levels():

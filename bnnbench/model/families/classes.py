@@ -17,6 +17,7 @@ class Classes(Family):
 
     name = "categorical"
     program = "nn_categorical"
+    output_size = 4.0
 
     n_classes: int
 

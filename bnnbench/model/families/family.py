@@ -27,6 +27,7 @@ class Family(ABC):
     program: ClassVar[str]  # in stan_models/, for a network
     has_numbers: ClassVar[bool] = False  # or else classes
     tames_wild_values: ClassVar[bool] = False
+    output_size: ClassVar[float] = 1.0  # at which a chain starts a network's outputs: their scale is slow to climb
 
     @property
     def n_outputs(self) -> int:

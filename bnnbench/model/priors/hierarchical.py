@@ -75,10 +75,11 @@ class Hierarchical(Prior):
     def blocks(self) -> tuple[Block, ...]:
         return (Block("log_scales", (self.n_scales,)),)
 
-    def held_scales(self, data: Data, looseness: float = 1.0) -> np.ndarray:
+    def held_scales(self, data: Data, looseness: float = 1.0, output_size: float = 1.0) -> np.ndarray:
         log_scales = np.zeros(self.n_scales)
         for place, layer in self._layer_scales.items():
-            log_scales[place] = math.log(layer.held_gain * looseness)
+            ends_network = layer.is_output and not layer.groups
+            log_scales[place] = math.log(layer.held_gain * looseness * (output_size if ends_network else 1))
         # Dividing by sqrt(fan-in) expects features of size 1, and those on a shared scale are smaller.
         if (x := data.features.x.values[:: 1 + len(data) // _SAMPLED_ROWS]).size:
             log_scales[0] -= 0.5 * math.log(np.clip(np.mean(x**2), _SMALLEST_SQUARE, 1))

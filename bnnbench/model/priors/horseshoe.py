@@ -53,10 +53,10 @@ class Horseshoe(Hierarchical):
         is_group[[run.log_scales[1] for run in self.runs if run.is_group]] = 1
         return (Block("log_scales", (self.n_scales,), _LogScales(is_group)),)
 
-    def held_scales(self, data: Data, looseness: float = 1.0) -> np.ndarray:
+    def held_scales(self, data: Data, looseness: float = 1.0, output_size: float = 1.0) -> np.ndarray:
         """No sampler would find a few columns among a thousand from a start with all of them off. So a greedy
         search on a linear model chooses those that start switched on."""
-        log_scales = super().held_scales(data, looseness)
+        log_scales = super().held_scales(data, looseness, output_size)
         some = data.rows(slice(None, None, 1 + len(data) // _SCREENED_ROWS))
         groups, response = (run for run in self.runs if run.is_group), some.target.response
         for term in self.terms:

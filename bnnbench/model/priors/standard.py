@@ -33,8 +33,8 @@ class Prior:
         """Any further arguments that follow from the data."""
         return {}
 
-    def held_scales(self, data: Data, looseness: float = 1.0) -> np.ndarray:
-        """The log scales at which optimisers hold this prior."""
+    def held_scales(self, data: Data, looseness: float = 1.0, output_size: float = 1.0) -> np.ndarray:
+        """The log scales at which optimisers hold this prior. Only one with a scale for each layer can vary them."""
         return np.concatenate([np.empty(0), *(np.full(block.size, block.start) for block in self.blocks)])
 
     def applied(self, xp: Maths, stored: np.ndarray, log_scales: np.ndarray) -> np.ndarray:
