@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize
+from scipy import optimize, special
 
 from bnnbench.model.data import evenly_spaced
 from bnnbench.model.fitted import FittedModel
@@ -14,6 +14,7 @@ from bnnbench.model.predictive import log_mean_exp
 _MOST_DRAWS = 30
 _SHAPE_SHIFTS = (0.0, -0.7, -1.5, -3.0, -6.0)  # a bend or a tail can only go down: towards constant noise, or heavier
 _SIZE_SHIFTS, _CLOSE = (-12.0, 6.0), 0.003
+_NUDGE, _MOST_DOUBT = 0.05, 0.4  # in the log of a noise's size
 _LEAST_LEFT = -0.7  # the log of the share of the noise that stays when the draws' own spread is taken out of it
 
 
@@ -65,11 +66,28 @@ class HeldOut:
         with_spread = HeldOut(self.problem, self.outputs + spread - spread.mean(axis=0))
         return draws + (with_spread.refitted(draws[some], is_trim=True) - draws[some])[0]
 
+    def with_doubt(self, theta: np.ndarray) -> np.ndarray:
+        """Refitted draws, whose noises spread by the standard error with which these rows measure them."""
+        model, theta, weight = self.problem.model, theta.copy(), self.problem.data.weight
+        some, scores = evenly_spaced(len(theta), _MOST_DRAWS), special.ndtri((np.arange(len(theta)) + 0.5) / len(theta))
+        for place in (
+            model.places[block.name].start for block in model.family_blocks if block.is_noise and block.reach
+        ):
+            low, middle, high = (self._densities(shift, theta[some], some, place) for shift in (-_NUDGE, 0, _NUDGE))
+            # The sandwich, since residuals with heavy tails say less of their size than the likelihood believes.
+            scatter, curvature = np.sqrt(weight @ (high - low) ** 2) / 2, weight @ (2 * middle - low - high) / _NUDGE
+            theta[:, place] += scores * (scatter / curvature if scatter < _MOST_DOUBT * curvature else _MOST_DOUBT)
+        return theta
+
     def _loss(self, shift: float, theta: np.ndarray, draws: np.ndarray, place: int) -> float:
+        return float(np.nan_to_num(-self._densities(shift, theta, draws, place) @ self.problem.data.weight, nan=1e300))
+
+    def _densities(self, shift: float, theta: np.ndarray, draws: np.ndarray, place: int) -> np.ndarray:
+        """Each row's, in logs."""
         model, theta = self.problem.model, theta.copy()
         theta[:, place] += shift
         with np.errstate(all="ignore"):
-            by_draw = model.family.log_likelihood(
-                NUMPY, self.outputs[draws], self.problem.columns, model.family_parameters(theta)
+            parameters = model.family_parameters(theta)
+            return log_mean_exp(
+                model.family.log_likelihood(NUMPY, self.outputs[draws], self.problem.columns, parameters)
             )
-            return float(np.nan_to_num(-log_mean_exp(by_draw) @ self.problem.data.weight, nan=1e300))

@@ -39,7 +39,7 @@ class SVGD(Method):
     """Stein variational gradient descent: interacting particles, moved on minibatches.
 
     `rate` is RMSProp's. A regression keeps a tenth of its rows (at most 500) out of the fit and
-    measures the noise on those. The particles are kept at each step in `checkpoints`, for the
+    measures the noise on those, with its uncertainty. The particles are kept at each step in `checkpoints`, for the
     estimator's `trace`. With many parameters the particles spread far less than the posterior.
     """
 
@@ -77,7 +77,10 @@ class SVGD(Method):
 
         def as_draws(particles: np.ndarray) -> np.ndarray:
             theta = engine.get(particles).astype(float)
-            return (theta if development is None else HeldOut.of(development, theta).refitted(theta))[None]
+            if development is None:
+                return theta[None]
+            unseen = HeldOut.of(development, theta)
+            return unseen.with_doubt(unseen.refitted(theta))[None]
 
         start = engine.put(random_start(model, log_scales, self.particles, run.random(Purpose.STARTS)))
         checkpoints = {0: as_draws(start)} if 0 in self.checkpoints else {}

@@ -146,6 +146,12 @@ def test_svgd_traces_test_scores_by_step():
     assert trace.loc[600, "log_likelihood"] == pytest.approx(model.log_density(*curve(seed=1)).mean())
 
 
+def test_svgds_noise_is_as_uncertain_as_its_held_out_rows_leave_it():
+    for rows in (500, 5000):
+        model = BNNRegressor(6, noise="constant", method=QUICK["svgd"], random_state=0).fit(*curve(rows, noise=1.0))
+        assert np.log(model.fit_.watched.sigma).std() == pytest.approx((2 * rows / 10) ** -0.5, rel=0.35)
+
+
 def test_a_point_fit_measures_noise_on_rows_it_has_not_seen():
     X, y = curve(40, noise=0.5)
     X, y = np.tile(X, (2, 1)), np.tile(y, 2)  # nor on their copies
