@@ -128,8 +128,8 @@ def run(bench: Bench, seeds: int = 3, only: Sequence[str] = tuple(RACES)) -> Non
         means = results.groupby(["table", "contestant", "rung"], sort=False)[columns].mean()
         bench.show(f"{race} ladders", means, f"means of {seeds} split(s)")
         means = means.reset_index()
-        for table, own in means.groupby("table"):
-            bench.figure(f"{race}_{table}", partial(ladders.draw, means=own, quality=quality))
+        by_table = means.groupby("table", sort=False)
+        bench.figure(race, *(partial(ladders.draw, means=own, quality=quality) for _, own in by_table))
         if ladders.US in set(means["contestant"]) and means["contestant"].nunique() > 1:
             bench.show(race, ladders.ratios(means, quality, _SLACK), "a ratio is their time over ours")
         bench.failures += [f"{side} is far from the best point predictions" for side in ladders.not_working(means)]

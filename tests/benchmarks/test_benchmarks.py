@@ -33,6 +33,21 @@ def test_figures_are_written(name, method, tmp_path):
     assert (tmp_path / name / f"{name}_{method}.png").stat().st_size > 10_000
 
 
+def test_a_figure_has_a_panel_for_each_drawing(tmp_path):
+    drawn = []
+    Bench("panels", tmp_path).figure("five", *[drawn.append] * 5)
+    assert drawn[0].figure.axes == drawn
+    assert len({tuple(ax.get_position().bounds) for ax in drawn}) == 5
+    assert (tmp_path / "panels" / "five.png").is_file()
+
+
+def test_everyday_times_a_call_and_a_command(tmp_path):
+    rows = run(tmp_path, "everyday", "--only", "read Stan's draws,bnnbench --help")["tasks"]
+    by_task = {row["task"]: row for row in rows}
+    assert by_task["read Stan's draws"]["MB growth"] == pytest.approx(10, rel=0.2)
+    assert 5 < by_task["bnnbench --help"]["MB"] < 100  # its own, and not this process's
+
+
 def test_a_failure_is_a_row_and_a_failed_exit(tmp_path):
     result = cli("benchmark", "iris", "--methods", "lbfgs,guess", "--out", tmp_path, ok=False)
     assert "Unknown method 'guess'" in result.stdout
