@@ -32,6 +32,10 @@ transformed data {
   vector[N] against = 3 - 2 * to_vector(y);   // 1 for class 1 and -1 for class 2
   int is_plain = n_outputs == 1 && !weighted && !F;
   matrix[is_plain * N, K + 1] signed_x = diag_pre_multiply(-against[1 : is_plain * N], x1[1 : is_plain * N]);
+  vector[K + 1] largest;
+  for (k in 1 : K + 1) {
+    largest[k] = max(abs(x1[ : , k]));
+  }
 }
 parameters {
   #include terms_parameters.stan
@@ -40,8 +44,9 @@ model {
   #include terms_unpack.stan
   matrix[K + 1, n_outputs] beta = coefficients(w, log_scale, sizes, prior, chosen, chosen_mean, chosen_sd);
   target += log_prior;
-  if (is_plain) {
-    // These two vectorise, and bernoulli_logit_glm's log1p does not. They hold down to a row's log odds of -700.
+  // inv_logit and log vectorise, and bernoulli_logit_glm's log1p does not. But past log odds of 700 they underflow.
+  real most_log_odds = dot_product(largest, abs(beta[ : , 1]));
+  if (is_plain && most_log_odds < 700) {
     vector[N] probability = inv_logit(signed_x * beta[ : , 1]);
     target += sum(log(probability));
   } else {
