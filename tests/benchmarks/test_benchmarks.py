@@ -35,10 +35,10 @@ def test_figures_are_written(name, method, tmp_path):
 
 def test_a_figure_has_a_panel_for_each_drawing(tmp_path):
     drawn = []
-    Bench("panels", tmp_path).figure("five", *[drawn.append] * 5)
+    Bench(tmp_path.name, tmp_path.parent).figure("five", *[drawn.append] * 5)
     assert drawn[0].figure.axes == drawn
     assert len({tuple(ax.get_position().bounds) for ax in drawn}) == 5
-    assert (tmp_path / "panels" / "five.png").is_file()
+    assert (tmp_path / "five.png").is_file()
 
 
 def test_everyday_times_a_call_and_a_command(tmp_path):
