@@ -53,4 +53,6 @@ def draw(ax: Any, means: pd.DataFrame, quality: str) -> None:
         for (clock, name), style in zip(CLOCKS.items(), (":", "-")):
             ax.plot(rungs[clock], rungs[quality], f"C{place}o{style}", markersize=3, label=f"{side}, {name}")
     ax.set(xscale="log", xlabel="Seconds", ylabel=quality.replace("_", " "), title=means["table"].iloc[0])
+    ax.xaxis.set_major_formatter("{x:g}")
+    ax.xaxis.set_minor_formatter("")
     ax.legend()
