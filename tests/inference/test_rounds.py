@@ -1,6 +1,7 @@
 """Runs that stop when they have the answer, and that carry on when asked."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from support import QUICK, curve
 
@@ -111,3 +112,14 @@ def test_stans_data_count_several_targets_as_the_fit_does():
     power = model.fit(X, thrice).fit_.fitted.model.family.power
     assert power == pytest.approx(1 / 3, abs=0.05)
     np.testing.assert_allclose(model.stan_data(X, thrice)["row_weight"], power)
+
+
+def test_a_regression_too_large_for_a_dense_metric_still_mixes():
+    random = np.random.default_rng(0)
+    level, x = random.integers(650, size=2600), random.normal(size=2600)
+    y = x + random.normal(size=650)[level] + random.logistic(size=2600) > 0
+    X = pd.DataFrame({"x": x, "shop": [f"s{own}" for own in level]})
+    model = BayesianLogisticRegression(method=NUTS(draws=200), random_state=0).fit(X, y)
+    assert model.posterior_.states["metric"].ndim == 2
+    assert model.convergence().verdict in ("converged", "predictions agree")
+    assert model.coef_[0, 0] == pytest.approx(1, abs=0.2)
