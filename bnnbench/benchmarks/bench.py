@@ -12,7 +12,7 @@ from bnnbench.comparison.evaluation import evaluate
 from bnnbench.comparison.runner import Job, Record, environment, run_jobs
 from bnnbench.datasets.splits import Split
 from bnnbench.estimators.base import BayesianEstimator
-from bnnbench.report.style import draw_on, new_axes, styled
+from bnnbench.report.style import draw_on, new_panels
 from bnnbench.runtime.errors import FitError
 from bnnbench.runtime.files import replacing
 from bnnbench.runtime.progress import notify
@@ -56,16 +56,11 @@ class Bench:
             print(text, end="\n\n")
 
     def figure(self, name: str, *panels: Callable[[Any], None]) -> None:
-        n_columns = min(len(panels), 3 if len(panels) > 4 else 2)
-        n_rows = -(-len(panels) // n_columns)
-        whole = new_axes((7, 4.2) if len(panels) == 1 else (4.2 * n_columns, 3.3 * n_rows))
-        figure, grid = whole.figure, whole.get_subplotspec().subgridspec(n_rows, n_columns)
-        whole.remove()
-        for place, draw in zip(grid, panels):
-            with styled():
-                draw_on(figure.add_subplot(place), draw)
+        axes = new_panels(len(panels), (7, 4.2) if len(panels) == 1 else (4.2, 3.3))
+        for ax, draw in zip(axes, panels):
+            draw_on(ax, draw)
         with replacing(path := self.folder / f"{name}.png") as file:
-            figure.savefig(file, dpi=130 if len(panels) == 1 else 90)
+            axes[0].figure.savefig(file, dpi=130 if len(panels) == 1 else 90)
         notify(f"Wrote {path}")
 
 

@@ -16,7 +16,7 @@ import pandas as pd
 from bnnbench.report.comparison_view import ComparisonView, heading
 from bnnbench.report.findings import Findings
 from bnnbench.report.fit_figures import odds_ratios
-from bnnbench.report.style import new_axes
+from bnnbench.report.style import new_panels
 from bnnbench.runtime.files import PAGE, replacing
 
 
@@ -42,7 +42,7 @@ def write_comparison_page(view: ComparisonView, path: str | os.PathLike[str]) ->
 def _image(plot: Callable[[Any], Any]) -> str:
     buffer = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):  # of glyphs that the font lacks
-        plot(new_axes()).figure.savefig(buffer, format="png", dpi=150, metadata={"Software": None})
+        plot(new_panels()[0]).figure.savefig(buffer, format="png", dpi=150, metadata={"Software": None})
     return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
 
 

@@ -25,12 +25,15 @@ def styled() -> AbstractContextManager[None]:
     return matplotlib.rc_context(settings)
 
 
-def new_axes(size: tuple[float, float] = SIZE) -> Any:
-    """On a figure that pyplot does not know of, so that it needs no screen and no closing."""
+def new_panels(count: int = 1, size: tuple[float, float] = SIZE) -> list[Any]:
+    """Axes of this size each, on a figure that pyplot does not know of, so that it needs no screen and no closing."""
     from matplotlib.figure import Figure
 
+    n_columns = min(count, 3 if count > 4 else 2)
+    n_rows = -(-count // n_columns)
     with styled():
-        return Figure(size, layout="constrained").subplots()
+        figure = Figure((size[0] * n_columns, size[1] * n_rows), layout="constrained")
+        return [figure.add_subplot(n_rows, n_columns, place + 1) for place in range(count)]
 
 
 def draw_on(ax: Any, draw: Callable[[Any], None]) -> Any:
