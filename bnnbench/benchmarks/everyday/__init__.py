@@ -6,9 +6,11 @@ import sys
 import time
 import tracemalloc
 from collections.abc import Sequence
+from pathlib import Path
 
 import pandas as pd
 
+import bnnbench
 from bnnbench.benchmarks.bench import Bench
 from bnnbench.benchmarks.everyday.tasks import TASKS
 from bnnbench.comparison.runner import Job
@@ -16,6 +18,7 @@ from bnnbench.runtime.errors import FitError, check_choice
 from bnnbench.stan.run import scratch_folder
 from bnnbench.stan.toolchain import find_toolchain
 
+_ALSO_TIMED = ("benchmarks/everyday", "cli", "report", "runtime")
 # A child's peak memory counts its parent's at the fork, so a small process stands between them.
 _MEASURE = """import resource, subprocess, sys
 code = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
@@ -23,7 +26,7 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platfor
 sys.exit(code)"""
 
 
-def time_task(task: str, size: int) -> dict[str, float]:
+def time_task(task: str, size: int, identity: object) -> dict[str, float]:
     """Memory is the peak of a command's largest process, or of what a call allocates here in Python and NumPy."""
     with scratch_folder() as folder:
         if isinstance(action := TASKS[task].make(size, folder), list):
@@ -55,8 +58,11 @@ def cold_compile(program: str) -> dict[str, float]:
 def run(bench: Bench, only: Sequence[str] = (*TASKS, "compile")) -> None:
     for part in only:
         check_choice("task", part, [*TASKS, "compile"])
+    # The tasks, and the commands and reports that they time, are not among the code that a job's key follows.
+    package = Path(bnnbench.__file__).parent
+    identity = [path.read_bytes() for folder in _ALSO_TIMED for path in sorted((package / folder).glob("*.py"))]
     jobs = [
-        Job({"task": name, "times": times, "size": times * task.size}, time_task, (name, times * task.size))
+        Job({"task": name, "times": times, "size": times * task.size}, time_task, (name, times * task.size, identity))
         for name, task in TASKS.items()
         for times in (1, 10)[: 1 + task.grows]
         if name in only
