@@ -25,6 +25,7 @@ from bnnbench.inference.choose import METHODS, check_device
 from bnnbench.inference.protocol import Method, Run
 from bnnbench.inference.tempering import tempered
 from bnnbench.model.data import Data, Target
+from bnnbench.model.families.several import Several
 from bnnbench.model.posterior import Posterior
 from bnnbench.model.predictive import log_mean_exp
 from bnnbench.runtime.errors import FitWarning, check_choice, check_count, check_positive, warn
@@ -299,8 +300,9 @@ class BayesianEstimator(BaseEstimator):
         """The data for this estimator's Stan program, encoded by the rows of X. Needs no fit."""
         spec = self.spec()
         prepared = spec.prepare(spec.read(X, y, sample_weight, censored))
-        problem = tempered(prepared.problem, self._run(draw_seed(self.random_state)))
-        encoding, test = prepared.encoding, None
+        problem, encoding, test = prepared.problem, prepared.encoding, None
+        if isinstance(problem.model.family, Several):  # their likelihood's power comes from a pilot fit
+            problem = tempered(problem, self._run(draw_seed(self.random_state)))
         coordinates = Coordinates(problem.model, ordered=problem.model.ordered_biases)
         if X_test is not None:
             features = encoding.features(encoding.read(as_frame(X_test)), mark_unknown=True)
