@@ -22,6 +22,12 @@ def has_noise(model: Model) -> bool:
     return any(block.is_noise for block in model.family_blocks)
 
 
+def _noise_places(model: Model, of_size: bool) -> list[int]:
+    """Of the parameters that set the noise's size, or else its shape."""
+    blocks = (block for block in model.family_blocks if block.is_noise and bool(block.reach) == of_size)
+    return [model.places[block.name].start for block in blocks]
+
+
 @dataclass(frozen=True)
 class HeldOut:
     """Some rows, and the (draw, output, row) outputs of fits that did not see them."""
@@ -40,14 +46,12 @@ class HeldOut:
         A trim leaves the noise's shape alone, and takes away only so much of its size.
         """
         model, theta = self.problem.model, theta.copy()
-        noises = [block for block in model.family_blocks if block.is_noise]
-        shapes = [model.places[block.name].start for block in noises if not block.reach]
-        some = evenly_spaced(len(theta), _MOST_DRAWS)
+        shapes, some = _noise_places(model, of_size=False), evenly_spaced(len(theta), _MOST_DRAWS)
         best, least_loss = theta, np.inf
         for shift in _SHAPE_SHIFTS if shapes and not is_trim else (0.0,):
             tried = theta.copy()
             tried[:, shapes] += shift
-            for place in (model.places[block.name].start for block in noises if block.reach):
+            for place in _noise_places(model, of_size=True):
                 found = optimize.minimize_scalar(
                     self._loss,
                     args=(tried[some], some, place),
@@ -70,9 +74,7 @@ class HeldOut:
         """Refitted draws, whose noises spread by the standard error with which these rows measure them."""
         model, theta, weight = self.problem.model, theta.copy(), self.problem.data.weight
         some, scores = evenly_spaced(len(theta), _MOST_DRAWS), special.ndtri((np.arange(len(theta)) + 0.5) / len(theta))
-        for place in (
-            model.places[block.name].start for block in model.family_blocks if block.is_noise and block.reach
-        ):
+        for place in _noise_places(model, of_size=True):
             low, middle, high = (self._densities(shift, theta[some], some, place) for shift in (-_NUDGE, 0, _NUDGE))
             # The sandwich, since residuals with heavy tails say less of their size than the likelihood believes.
             scatter, curvature = np.sqrt(weight @ (high - low) ** 2) / 2, weight @ (2 * middle - low - high) / _NUDGE
