@@ -180,38 +180,45 @@ class _Chains:
 
     def first(self) -> Posterior | None:
         """None if time ran out before there were any draws."""
-        method, is_linear = self._method, self._problem.model.is_linear
-        affordable = min(_FIRST_DRAWS, self._room(0, 2 ** given(method.max_depth, 0)))
-        first = method.draws or (_FIRST_LINEAR_DRAWS if is_linear else max(affordable, _FEWEST_FIRST_DRAWS))
-        if method.metric == "curvature":
-            for iterations in np.array_split(range(method.warmup or 0), _TUNING_ROUNDS):
-                if len(iterations) and (tuning := self._sample(len(iterations), keep=False)):
-                    self._retune(tuning)
-        posterior = later = self._sample(first, adapt=method.metric != "curvature")
-        while posterior and later and not (method.draws or self._session.cut_short):
-            drawn, gradients = posterior.draws.shape[1], posterior.statistics["n_steps"].mean()
-            if (
-                has_diverged(self._problem, posterior)
-                and self.target_accept < _SUREST_ACCEPT
-                and self._room(0, gradients) >= drawn
-            ):
+        method, session, is_curvature = self._method, self._session, self._method.metric == "curvature"
+        for iterations in np.array_split(range(given(method.warmup, 0) * is_curvature), _TUNING_ROUNDS):
+            if len(iterations) and (tuning := self._sample(len(iterations), keep=False)):
+                self._retune(tuning)
+        first = method.draws or self._first_draws()
+        posterior = later = self._sample(first, adapt=not is_curvature)
+        while posterior and later and not (method.draws or session.cut_short):
+            if self._should_restart(posterior):
                 self.target_accept = round(1 - (1 - self.target_accept) / 3, 4)
                 self._retune(later)
                 posterior = (later := self._sample(first)) or posterior
-            elif (room := self._room(drawn, gradients)) < drawn * (_LEAST_GROWTH - 1) or has_mixed(
-                self._problem, posterior
-            ):
-                break
-            else:
+            elif draws := self._draws_to_add(posterior):
                 self._retune(later)
-                later = self._sample(min(int(drawn * (_GROWTH - 1)), room), follows=True)
+                with keeping_draws(session.run.output_dir):
+                    later = self._sample(draws)
                 posterior = posterior.followed_by(later) if later else posterior
-        return posterior and replace(posterior, cut_short=self._session.cut_short)
+            else:
+                break
+        return posterior and replace(posterior, cut_short=session.cut_short)
 
     def more(self, earlier: Posterior) -> Posterior | None:
         check_storage(self._problem, 2 * len(earlier.flat))
         later = self._sample(earlier.draws.shape[1])
         return later and earlier.followed_by(later)
+
+    def _first_draws(self) -> int:
+        if self._problem.model.is_linear:
+            return _FIRST_LINEAR_DRAWS
+        return int(np.clip(self._room(0, 2 ** given(self._method.max_depth, 0)), _FEWEST_FIRST_DRAWS, _FIRST_DRAWS))
+
+    def _should_restart(self, posterior: Posterior) -> bool:
+        has_room = self._room(0, posterior.statistics["n_steps"].mean()) >= posterior.draws.shape[1]
+        return has_diverged(self._problem, posterior) and self.target_accept < _SUREST_ACCEPT and has_room
+
+    def _draws_to_add(self, posterior: Posterior) -> int:
+        room = self._room(drawn := posterior.draws.shape[1], posterior.statistics["n_steps"].mean())
+        if room < drawn * (_LEAST_GROWTH - 1) or has_mixed(self._problem, posterior):
+            return 0
+        return min(int(drawn * (_GROWTH - 1)), room)
 
     def _room(self, drawn: int, gradients_a_draw: float) -> int:
         """For how many more draws a chain."""
@@ -224,8 +231,8 @@ class _Chains:
         step_sizes = next_step_sizes(self.start.step_sizes, posterior.statistics["acceptance_rate"], self.target_accept)
         self.start = replace(self.start, step_sizes=step_sizes)
 
-    def _sample(self, draws: int, keep: bool = True, adapt: bool = False, follows: bool = False) -> Posterior | None:
-        """Those to `keep` take the place of the last ones in the user's output_dir, unless this round `follows`."""
+    def _sample(self, draws: int, keep: bool = True, adapt: bool = False) -> Posterior | None:
+        """Those to `keep` take the place of the last ones in the user's output_dir."""
         method, session, start = self._method, self._session, self.start
         metrics = start.metrics
         if adapt and (method.metric == "dense") != (metrics.ndim == 3):
@@ -241,8 +248,7 @@ class _Chains:
         }
         if not adapt:
             arguments |= {"iter_warmup": 0, "adapt_engaged": False, "adapt_delta": None}
-        with keeping_draws(session.run.output_dir if follows else None):
-            outputs = session.sample(arguments, keep, "NUTS" if keep else "Warm-up")
+        outputs = session.sample(arguments, keep, "NUTS" if keep else "Warm-up")
         if len(outputs) < len(metrics) or min(len(output.values) for output in outputs) < min(_FEWEST_DRAWS, draws):
             return None
         posterior = method.collect(session, outputs, lambda output: start.coordinates.from_stan(output))
