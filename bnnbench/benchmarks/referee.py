@@ -80,8 +80,9 @@ def run(bench: Bench, seeds: int = 1, only: Sequence[str] = PARTS) -> None:
         fits = bench.grid(example, how=["default", "default, then nuts", "nuts"]).set_index("how")
         bench.show("example", fits[["verdict", "seconds", "gap", "spread", "crps", "coverage"]])
         bench.figure("example", partial(plot_example, fits.iloc[0], fits.iloc[1]))
-    for part in (part for part in only if part != "example"):
-        tables = [table for table in development_tables() if table.X.shape[1] <= MOST_COLUMNS]
+    parts = [part for part in only if part != "example"]
+    tables = [table for table in development_tables() if table.X.shape[1] <= MOST_COLUMNS] if parts else []
+    for part in parts:
         fit, wanted = (network, [CONVERGED, PREDICTIONS_AGREE]) if part == "networks" else (logistic, [CONVERGED])
         jobs = [
             Job({"table": table.name, "seed": seed}, fit, (table.split(ROWS, seed)[0], seed))
