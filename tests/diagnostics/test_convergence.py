@@ -70,7 +70,7 @@ def test_starved_chains_are_not_converged():
 def test_real_fits_known_to_be_good():
     X, y = curve()
     assert BayesianLogisticRegression(random_state=0).fit(X, y > 0).convergence().verdict == "converged"
-    network = BNNRegressor(4, noise="constant", method=NUTS(draws=500), random_state=0).fit(*curve(50, noise=0.5))
+    network = BNNRegressor(4, noise="constant", method="nuts", random_state=0).fit(*curve(50, noise=0.5))
     assert network.convergence().verdict in ("converged", "predictions agree")
 
 

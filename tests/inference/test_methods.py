@@ -66,7 +66,7 @@ def test_methods_find_a_posterior_known_by_quadrature(method, mean_error, sd_err
 
 @pytest.fixture(scope="module")
 def long_nuts_run():
-    model = BNNRegressor(4, method=NUTS(draws=600), random_state=0).fit(*curve(80, noise=0.4))
+    model = BNNRegressor(4, method=NUTS(draws=600, target_accept=0.95), random_state=0).fit(*curve(80, noise=0.4))
     assert model.convergence().verdict in ("converged", "predictions agree")
     return model
 
