@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import dropwhile, islice, takewhile
 from pathlib import Path
 
@@ -24,7 +25,11 @@ class Output:
 
     def __getitem__(self, variable: str) -> np.ndarray:
         """A variable's columns, as (draw, entry); there are none if it is absent or empty."""
-        return self.values[:, [name.partition(".")[0] == variable for name in self.columns]]
+        return self.values[:, self._variables == variable]
+
+    @cached_property
+    def _variables(self) -> np.ndarray:
+        return np.array([name.partition(".")[0] for name in self.columns], str)
 
     def rows(self, kept: slice) -> "Output":
         return Output(self.columns, self.values[kept], self.metric)
