@@ -1,12 +1,14 @@
+import inspect
 import json
 from importlib import import_module
 
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.image import imread
 from support import cli, needs_public_data
 
-from bnnbench.benchmarks import NAMES, gradient, ladders, speed, tables
+from bnnbench.benchmarks import NAMES, gradient, ladders, speed, tables, targets
 from bnnbench.benchmarks.bench import Bench
 from bnnbench.datasets.real import Table, report_tables
 
@@ -16,8 +18,10 @@ def run(tmp_path, *arguments):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_every_benchmark_is_a_script(name):
-    assert callable(import_module(f"bnnbench.benchmarks.{name}").run)
+def test_a_benchmark_takes_only_what_the_command_can_give_it(name):
+    first, *options = inspect.signature(import_module(f"bnnbench.benchmarks.{name}").run).parameters.values()
+    assert first.name == "bench"
+    assert all(own.name in ("methods", "seeds", "only") and own.default is not own.empty for own in options)
 
 
 def test_iris(tmp_path):
@@ -27,10 +31,16 @@ def test_iris(tmp_path):
     assert run(tmp_path, "iris", "--methods", "lbfgs,advi") == shown  # from the kept fits, times and all
 
 
-@pytest.mark.parametrize(("name", "method"), [("toy", "lbfgs"), ("sine", "svgd")])
-def test_figures_are_written(name, method, tmp_path):
-    run(tmp_path, name, "--methods", method)
-    assert (tmp_path / name / f"{name}_{method}.png").stat().st_size > 10_000
+def test_the_toy_finds_its_noise_and_draws_the_fit(tmp_path):
+    (scores,) = run(tmp_path, "toy", "--methods", "lbfgs")["scores"]
+    assert (scores["sigma"], scores["mse"]) == pytest.approx((0.5, 0.25), rel=0.25)
+    assert imread(tmp_path / "toy" / "toy_lbfgs.png").std() > 0.05
+
+
+def test_the_sines_functions_spread_away_from_the_data(tmp_path):
+    (spread,) = run(tmp_path, "sine", "--methods", "mclmc")["spread"]
+    assert min(spread["sd in the gap"], spread["sd beyond"]) > 2 * spread["sd at the data"]
+    assert imread(tmp_path / "sine" / "sine_mclmc.png").std() > 0.05
 
 
 def test_a_figure_has_a_panel_for_each_drawing(tmp_path):
@@ -63,12 +73,25 @@ def test_uci_and_boston(tmp_path):
     assert steps[-1]["rmse"] < steps[0]["rmse"] / 2
 
 
-def test_the_gradient_timer_runs_both_programs():
-    problem = gradient.problem_of_shape("power")
-    assert all(
-        np.isfinite(time) and time > 0
-        for time in (gradient.time_stan(problem), gradient.time_stan(problem, plain=True))
-    )
+def test_the_gradient_timer_gives_microseconds_for_both_programs():
+    problem = gradient.problem_of_shape("power")  # a few million operations: about a millisecond
+    assert 30 < gradient.time_stan(problem) < 1e6
+    assert 30 < gradient.time_stan(problem, plain=True) < 1e6
+
+
+@needs_public_data
+@pytest.mark.parametrize(
+    ("fit", "table", "peer", "score"),
+    [
+        (targets.count_fit, "pscl_biochemists", "negative binomial regression", "density"),
+        (targets.grade_fit, "pmlb_1029_lev", "ordered logit", "rps"),
+        (targets.time_fit, "survival_gbsg", "Cox regression", "brier"),
+    ],
+)
+def test_each_kind_of_target_is_scored_as_its_usual_model_is(fit, table, peer, score):
+    """On these tables a regression is about right, so the two sides must nearly agree."""
+    ours, theirs = (np.mean(fit(table, own, 0)[score]) for own in ("auto" if score == "density" else "ours", peer))
+    assert ours == pytest.approx(theirs, rel=0.06)
 
 
 def test_a_race_runs_us_in_a_new_process(tmp_path):
