@@ -1,6 +1,7 @@
 import io
 import json
 import os
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from support import QUICK_FLAGS, cli, curve, messy_table, needs_public_data
 
 from bnnbench import MCLMC, BNNRegressor, load
 from bnnbench.cli.fit import fit
+from bnnbench.stan.build import PROGRAMS
 
 pytestmark = pytest.mark.filterwarnings("always::bnnbench.FitWarning")
 
@@ -181,8 +183,11 @@ def test_compare(split):
     assert "Held-out quality" in Path("compare.html").read_text()
 
 
-def test_setup():
-    assert all(Path(line.split(": ")[1]).exists() for line in cli("setup").stdout.splitlines())
+def test_setup_builds_every_program():
+    paths = dict(line.split(": ") for line in cli("setup").stdout.splitlines())
+    assert list(paths) == ["CmdStan", *PROGRAMS]
+    for name in PROGRAMS:
+        assert "stan_version_major = 2" in subprocess.check_output([paths[name], "info"], text=True)
 
 
 @needs_public_data
