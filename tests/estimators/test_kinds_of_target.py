@@ -212,8 +212,8 @@ def test_own_priors_are_in_the_users_units():
     table = pd.concat([rows.assign(years=1.0), X], ignore_index=True)
     model = BayesianLogisticRegression(prior=priors)
     logits = special.logit(model.sample_prior(table, table["age"] > 50, 0, kind="mean", draws=4000)[:, :4, 1])
+    logits = logits[np.abs(logits).max(axis=1) < 20]  # past this, a probability has lost the digits
     changes = logits[:, 1:] - logits[:, :1]
-    changes = changes[np.abs(logits).max(axis=1) < 20]  # past this, a probability has lost the digits
     np.testing.assert_allclose(np.transpose([changes.mean(axis=0), changes.std(axis=0)]), [*priors.values()], rtol=0.05)
 
 
