@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bnnbench import NUTS
 from bnnbench.benchmarks import ladders
 from bnnbench.benchmarks.bench import Bench
 from bnnbench.benchmarks.covertype import REFERENCE
@@ -59,7 +60,7 @@ def mclmc(seed: int) -> list[Job]:
 
 
 def nuts(seed: int) -> list[Job]:
-    """NumPyro's model has the standard prior and no ordering, and so has ours. Both cap a tree at 128 steps."""
+    """Both sides have four chains, the standard prior and no ordering, and cap a tree at 128 steps."""
     (flowers, species), boston, concrete = public.iris(), public.uci("boston"), public.uci("concrete")
     tasks = {
         "boston": (*boston, uci_splits("boston", len(boston[1]))[seed], [50], "tanh"),
@@ -67,14 +68,16 @@ def nuts(seed: int) -> list[Job]:
         "toy": (*synthetic.toy(seed), random_split(1000, 800, seed), [10, 10], "logistic"),
         "iris": (flowers, pd.factorize(species)[0], random_split(150, 100, seed), [50, 50], "logistic"),
     }
-    jobs, lengths = [], [{"chains": 2, "draws": draws, "max_depth": 7} for draws in (10, 30, 100, 300, 1000)]
+    # The fast preset, whose start is shortened too on the lowest rungs.
+    lengths = [(4, 3, 400), (12, 6, 1600), (40, 9, None), (128, 9, None)]
+    fast = [asdict(NUTS.fast()) | dict(zip(("draws", "warmup", "burn_in"), own)) for own in lengths]
+    jobs, theirs = [], [{"chains": 4, "max_depth": 7, "warmup": own, "draws": own} for own in (8, 32, 128, 512)]
     for table, (X, y, split, hidden, activation) in tasks.items():
         estimator, noise = ("BNNClassifier", {}) if table == "iris" else ("BNNRegressor", {"noise": "constant"})
         network: dict[str, Any] = {"hidden": hidden, "activation": activation}
-        short = [own | {"warmup": min(30, own["draws"] // 3), "burn_in": 30 * own["draws"]} for own in lengths[:-1]]
         sides: dict[str, Ladder] = {
-            ladders.US: ours(estimator, "NUTS", short, prior="standard", ordered_biases=False, **network, **noise),
-            "NumPyro": ("with_numpyro", [own | network | {"warmup": own["draws"]} for own in lengths]),
+            ladders.US: ours(estimator, "NUTS", fast, prior="standard", ordered_biases=False, **network, **noise),
+            "NumPyro": ("with_numpyro", [own | network for own in theirs]),
         }
         jobs += heat(table, seed, sides, X, y, split)
     return jobs
