@@ -1,7 +1,7 @@
 """Nine UCI regression tables on their standard splits, beside the published results.
 
 `auto` is BNNRegressor at its defaults, whose architecture is not the published one. `like-for-like`
-is that one (a layer of 50, constant noise) under NUTS, on the five small tables.
+is that one (a layer of 50, constant noise) under NUTS's fast preset, on the five small tables.
 """
 
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bnnbench import BNNRegressor
+from bnnbench import NUTS, BNNRegressor
 from bnnbench.benchmarks.bench import Bench, evaluation_job, summary
 from bnnbench.benchmarks.published import SOURCES, UCI_RESULTS
 from bnnbench.comparison.evaluation import row_scores
@@ -31,7 +31,7 @@ def jobs_for(table: str, method: str, count: int) -> list[Job]:
         X, y = X[first_copies], y[first_copies]
     options: dict[str, Any] = {"method": method}
     if method == "like-for-like":
-        options = {"hidden": 50, "noise": "constant", "scaling": "columns", "method": "nuts"}
+        options = {"hidden": 50, "noise": "constant", "scaling": "columns", "method": NUTS.fast()}
         count *= table in SMALL_UCI
     return [
         evaluation_job(
