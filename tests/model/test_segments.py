@@ -9,6 +9,7 @@ from scipy import special
 from bnnbench.model.blocks import Normal
 from bnnbench.model.data import LEFT, RIGHT, Target
 from bnnbench.model.families import Flexible
+from bnnbench.model.families.scale import tally
 from bnnbench.model.maths import NUMPY
 
 SHAPES = {
@@ -86,3 +87,10 @@ def test_times_go_on_past_a_last_heap_of_events_if_rows_are_censored_there():
     mixture = family.mixture(np.zeros((1, 2, 1)), parameters, None)
     below, up_to, later = mixture.below(np.array([5.0])), *(mixture.cdf(np.array([at])) for at in (5.0, 5.2))
     assert below < up_to < later < 1
+
+
+@pytest.mark.parametrize("weight", [1.0, 2.5])
+def test_a_tally_joins_values_that_differ_only_by_rounding(weight):
+    distinct, counts = tally(np.array([7, 0.3, -0.0, 0.1 + 0.2, 0.0, 0.3, 0.3001]), np.full(7, weight))
+    assert distinct.tolist() == [0, 0.3, 0.3001, 7]
+    assert counts.tolist() == [2 * weight, 3 * weight, weight, weight]

@@ -84,10 +84,13 @@ class TargetScale:
 
 def tally(values: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct values in order, and how many rows each has. Values that differ only by rounding are one."""
-    order = np.argsort(values)
-    ordered = values[order]
-    is_new = np.append(True, np.diff(ordered) > 4 * np.spacing(np.abs(ordered[1:])))
-    return ordered[is_new], np.add.reduceat(weight[order], np.flatnonzero(is_new))
+    if (weight == 1).all():  # sorting is many times quicker than finding the order
+        values, weight = np.unique(values, return_counts=True)
+    else:
+        order = np.argsort(values)
+        values, weight = values[order], weight[order]
+    is_new = np.append(True, np.diff(values) > 4 * np.spacing(np.abs(values[1:])))
+    return values[is_new], np.add.reduceat(weight, np.flatnonzero(is_new), dtype=float)
 
 
 def lattice_step(distinct: np.ndarray, counts: np.ndarray) -> float:
