@@ -41,12 +41,14 @@ class Blocks:
         width = values.shape[1]
         if self.is_minibatch:
             table = buffer(len(values), padded(width + 1))
-            table[:, :width], table[:, width] = values, 1
+            for first in range(0, len(values), _MOST_ROWS):  # `values` lie by column: a short run turns in the cache
+                rows = slice(first, first + _MOST_ROWS)
+                table[rows, :width], table[rows, width] = values[rows], 1
             return table
         table = buffer(self.count, width + 1, self.stride)
         for number, block in enumerate(table):
-            rows = np.arange(number * self.length, (number + 1) * self.length) % len(values)
-            block[:-1, : self.length], block[-1] = values[rows].T, 1
+            taken = np.arange(number * self.length, (number + 1) * self.length) % len(values)
+            block[:-1, : self.length], block[-1] = values[taken].T, 1
         return table
 
 
