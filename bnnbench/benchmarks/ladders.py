@@ -53,6 +53,8 @@ def draw(ax: Any, means: pd.DataFrame, quality: str) -> None:
         for (clock, name), style in zip(CLOCKS.items(), (":", "-")):
             ax.plot(rungs[clock], rungs[quality], f"C{place}o{style}", markersize=3, label=f"{side}, {name}")
     ax.set(xscale="log", xlabel="Seconds", ylabel=quality.replace("_", " "), title=means["table"].iloc[0])
+    ax.xaxis.get_major_locator().set_params(subs=(1, 3))  # a race may span less than a power of ten
     ax.xaxis.set_major_formatter("{x:g}")
     ax.xaxis.set_minor_formatter("")
-    ax.legend()
+    if not ax.figure.legends:  # every panel has the same sides
+        ax.figure.legend(loc="outside lower center", ncols=len(ax.lines) // len(CLOCKS))
