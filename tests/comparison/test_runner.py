@@ -4,7 +4,7 @@ import threading
 import pandas as pd
 from support import QUICK, ROOT, curve, python, wait_for
 
-from bnnbench import BNNRegressor, compare
+from bnnbench import BNNRegressor, compare, compile_model
 
 SCORES = ["rmse", "log_likelihood", "crps", "coverage", "behind_best"]
 
@@ -15,6 +15,7 @@ def grid(**options):
 
 
 def test_a_killed_run_resumes_to_the_same_table(tmp_path):
+    compile_model("nn_flexible")  # which takes longer than the wait below
     folders = [str(ROOT / "tests"), str(ROOT / "tests" / "comparison")]
     process = python(f"import sys; sys.path += {folders}; from test_runner import grid; grid(out={str(tmp_path)!r})")
     wait_for(lambda: len(list(tmp_path.glob("[!.]*.json"))) >= 3)

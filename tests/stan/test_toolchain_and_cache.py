@@ -23,8 +23,9 @@ def new_program(tmp_path):
         f"parameters {{ real {name}; }} model {{ {name} ~ std_normal(); }}"
     )
     yield path
-    for executable in list(cache_dir().glob(f"**/builds/*/*/{name}")):
-        shutil.rmtree(executable.parent)
+    for cache in (cache_dir(), *cache_dir().glob("tests/*")):
+        for executable in list(cache.glob(f"builds/*/*/{name}")):
+            shutil.rmtree(executable.parent)
 
 
 @pytest.fixture
@@ -134,10 +135,12 @@ def test_a_cache_that_cannot_be_written_is_named(offline, monkeypatch, tmp_path)
 
 
 def test_a_warm_cache_is_only_read():
-    building.build("logistic")
-    before = snapshot(cache_dir() / "builds")
+    folder = building.build("logistic").parent  # other tests may be building beside it
+    lock = folder.with_name(folder.name + ".lock")
+    lock.unlink(missing_ok=True)
+    before = snapshot(folder)
     _, errors = python("from bnnbench.stan.build import build; build('logistic')").communicate()
-    assert (errors, snapshot(cache_dir() / "builds")) == ("", before)
+    assert (errors, snapshot(folder), lock.exists()) == ("", before, False)
 
 
 def test_a_killed_compile_is_redone_and_never_writes_in_cmdstan(new_program):
