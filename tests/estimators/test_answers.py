@@ -55,10 +55,11 @@ def test_odds_ratios_and_their_intervals_are_statsmodels(options):
 def test_more_classes_are_each_against_the_first():
     X, random = people(6000)
     y = np.argmax(np.outer(log_odds(X), [0, 1, -1]) + random.gumbel(size=(len(X), 3)), axis=1)
-    ours = BayesianLogisticRegression(**QUICKLY).fit(X, y).coefficients()["estimate"].unstack("class").loc[list(TERMS)]
+    model = BayesianLogisticRegression(method=MCLMC(steps=4000), random_state=0).fit(X, y)
+    ours = model.coefficients()["estimate"].unstack("class").loc[list(TERMS)]
     reference = mnlogit(FORMULA, X.assign(y=y)).fit(disp=False)
     theirs, errors = (own.loc[list(TERMS.values())].to_numpy() for own in (reference.params, reference.bse))
-    np.testing.assert_allclose((ours - theirs) / errors, 0, atol=0.6)
+    np.testing.assert_allclose((ours - theirs) / errors, 0, atol=0.3)
 
 
 def test_a_column_named_intercept_is_told_from_the_intercept():

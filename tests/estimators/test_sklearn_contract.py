@@ -39,7 +39,8 @@ def test_pipelines_and_parallel_searches():
     np.testing.assert_array_equal(
         cross_val_score(pipeline, X, y, cv=2, n_jobs=2), cross_val_score(pipeline, X, y, cv=2)
     )
-    search = GridSearchCV(BNNRegressor(method=QUICK["mclmc"], random_state=0), {"hidden": [(1,), (8,)]}, cv=2, n_jobs=2)
+    plain = BNNRegressor(method=QUICK["mclmc"], scaling="columns", random_state=0)  # with knots, one unit would do
+    search = GridSearchCV(plain, {"hidden": [(1,), (8,)]}, cv=2, n_jobs=2)
     assert search.fit(X, y).best_params_ == {"hidden": (8,)}
 
 
