@@ -9,7 +9,7 @@ demo: .venv/installed
 
 # Two workers, since each may be compiling a Stan program, which takes 3 GB.
 test: .venv/installed-dev
-	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
+	$(BIN)/pytest -q --numprocesses 2 --dist worksteal
 
 test-old-pandas: .venv/old-pandas
 	PYTHONPATH=$(CURDIR)/$< $(BIN)/pytest -q tests/tables tests/cli/test_files_in_and_out.py
