@@ -105,7 +105,7 @@ def test_german_credit_matches_the_reference(method, mean_error, sd_error):
 # From the data, the default's chains seldom reach the prior's nearly noise-free rows: see docs/benchmarks.md.
 @pytest.mark.parametrize(("model", "start"), [("logistic", "data"), ("network", "data"), ("default", "truth")])
 def test_simulation_based_calibration(model, start):
-    ranks = pd.DataFrame([sbc.simulate_and_rank(model, start, seed)["ranks"] for seed in range(25)])
+    ranks = pd.DataFrame([sbc.simulate_and_rank(model, start, seed)["ranks"] for seed in range(40)])
     assert sbc.uniformity(ranks)["p"].min() > 0.005
 
 
