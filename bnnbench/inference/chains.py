@@ -116,7 +116,7 @@ class Runner:
         draws, ends = [], np.linspace(adapting, steps, min(n_draws, steps - adapting) + 1).round().astype(int).tolist()
         for start, end in pairwise(ends):
             taken, state.log_likelihood[0] = pace.taken, 0
-            for count, _, _ in pace.phase(end - start):
+            for count, _, _ in pace.phase(end - start, one_of=len(ends) - 1):
                 sampler.step(state, density, count)
             fit = state.log_likelihood[0] / (pace.taken - taken) / self._total_weight
             log_density = float(state.log_density[0]) if hasattr(state, "log_density") else None

@@ -38,14 +38,19 @@ class Pace:
         self._grace = _GRACE * steps
         self.taken, self.cut_short = 0, False
 
-    def phase(self, steps: int) -> Iterator[tuple[int, float, float]]:
-        """How many steps to take next, and the share of the phase that is done before and after them."""
+    def phase(self, steps: int, one_of: int = 1) -> Iterator[tuple[int, float, float]]:
+        """How many steps to take next, and the share of the phase that is done before and after them.
+
+        However late, a phase takes some steps. So that many cannot overrun, one that is `one_of` a series
+        then takes only its share of a stretch.
+        """
         done = 0
         while done < steps:
             if self._stop.is_set():
                 raise InterruptedError
             due = ((time.monotonic() - self._began) / self._seconds_a_step - self._grace) / (1 - _GRACE) - self._dealt
-            count = min(self._stretch, steps - done)
+            is_late = self.cut_short or due > done
+            count = min(max(1, self._stretch // one_of) if is_late else self._stretch, steps - done)
             reached = int(min(steps, max(done + count, due)))
             self.cut_short |= reached > done + count
             yield count, done / steps, reached / steps

@@ -1,5 +1,6 @@
 import os
 import signal
+from types import SimpleNamespace
 
 import numpy as np
 import psutil
@@ -7,6 +8,8 @@ import pytest
 from support import ROOT, curve, python, wait_for
 
 from bnnbench import ADVI, MCLMC, NUTS, SGHMC, SVGD, BNNRegressor, FitWarning
+from bnnbench.inference import mclmc, pace
+from bnnbench.inference.protocol import Run
 from bnnbench.runtime.workers import count_jobs
 from bnnbench.stan.build import build
 
@@ -101,6 +104,25 @@ def test_time_limit_returns_a_usable_fit_marked_as_cut_short(method):
     assert model.posterior_.cut_short
     assert "cut short" in str(model.convergence())
     assert model.score(*curve(seed=1)) > 0.7
+
+
+@pytest.mark.parametrize(("steps", "draws"), [(10_000_000, 30), (40_000, 500)])
+def test_a_time_limit_holds_however_many_draws_are_kept(steps, draws, monkeypatch):
+    """On a clock that moves by a millisecond with each step."""
+    taken, advance = [], mclmc._advance
+
+    def counted(state, density, count, *rest):
+        taken.append(count)
+        advance(state, density, count, *rest)
+
+    monkeypatch.setattr(mclmc, "_advance", counted)
+    monkeypatch.setattr(pace, "time", SimpleNamespace(monotonic=lambda: sum(taken) / 1000))
+    monkeypatch.setattr(Run, "seconds_left", lambda run: 30.0)
+    method = MCLMC(chains=1, steps=steps, draws=draws)
+    with pytest.warns(FitWarning, match="cut short"):
+        model = BNNRegressor(5, method=method, time_limit=30, random_state=0).fit(*curve(2000))
+    assert model.posterior_.draws.shape[1] == draws
+    assert sum(taken) == pytest.approx(30_000, rel=0.05)
 
 
 def test_a_time_limit_that_is_not_reached_changes_nothing():
