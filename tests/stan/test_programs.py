@@ -1,31 +1,42 @@
 import re
+from dataclasses import replace
 
+import joblib
 import numpy as np
 import pytest
-from support import QUICK, ROOT, curve
+from support import QUICK, curve
 
 from bnnbench import BNNRegressor, compile_model
-from bnnbench.stan.build import PROGRAMS, STAN_MODELS, flat_source, stanc
+from bnnbench.runtime.files import cache_dir
+from bnnbench.stan.build import EXAMPLES, PROGRAMS, flat_source, program_path, stanc
+from bnnbench.stan.run import scratch_folder
 
 
-def matrix_forms(program, tmp_path):
+def memory_patterns(source, stanc_version):
+    with scratch_folder() as folder:
+        (program := folder / "program.stan").write_text(source)
+        return stanc(program, "--O1", "--debug-mem-patterns")
+
+
+def matrix_forms(source):
     """Whether each autodiff matrix is a struct of arrays or an array of structs."""
-    report = stanc(program, "--O1", "--debug-mem-patterns", f"--o={tmp_path / 'unused.hpp'}")
+    # Optimising takes stanc up to 20 s, so its report is cached as a build is: by the source and the compiler.
+    cached = joblib.Memory(cache_dir() / "tests" / "stanc", verbose=0).cache(memory_patterns)
+    report = cached(source, stanc("logistic", "--version"))
     return re.findall(r"^matrix\[(.*?)\] (\w+): (SoA|AoS)", report, flags=re.M | re.S)
 
 
-@pytest.mark.parametrize("program", [*PROGRAMS, ROOT / "examples" / "poisson_network.stan"], ids=str)
-def test_every_matrix_stays_a_struct_of_arrays(program, tmp_path):
-    forms = matrix_forms(program, tmp_path)
+@pytest.mark.parametrize("program", [*PROGRAMS, *EXAMPLES])
+def test_every_matrix_stays_a_struct_of_arrays(program):
+    forms = matrix_forms(flat_source(program_path(program)))
     assert any(shape.startswith("N,") for shape, _, _ in forms)
     # These two hold weights, so they cost nothing for each row.
     assert {name for _, name, form in forms if form == "AoS"} <= {"linear", "effects"}
 
 
-def test_that_check_sees_an_unsupported_call(tmp_path):
-    source = flat_source(STAN_MODELS / "nn_gaussian.stan")
-    (slow := tmp_path / "slow.stan").write_text(source.replace("z + abs(z)", "2 * fmax(z, 0)"))
-    assert any(shape.startswith("rows(x1)") and form == "AoS" for shape, _, form in matrix_forms(slow, tmp_path))
+def test_that_check_sees_an_unsupported_call():
+    slow = flat_source(program_path("nn_gaussian")).replace("z + abs(z)", "2 * fmax(z, 0)")
+    assert any(shape.startswith("rows(x1)") and form == "AoS" for shape, _, form in matrix_forms(slow))
 
 
 def test_a_stan_user_can_run_the_program(tmp_path):
@@ -57,8 +68,6 @@ def test_output_dir_keeps_the_cmdstanpy_fit(name, tmp_path):
 
 def test_a_supplied_metric_is_not_overwritten(tmp_path):
     """CmdStan adapts the metric when its windows fit, and shrinks windows that do not."""
-    from dataclasses import replace
-
     metrics = [
         BNNRegressor(2, method=replace(QUICK["nuts"], warmup=warmup), output_dir=tmp_path, random_state=0)
         .fit(*curve())
