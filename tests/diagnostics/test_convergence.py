@@ -1,9 +1,11 @@
 import arviz_stats
 import numpy as np
 import pytest
+from arviz_stats.base import array_stats
 from support import QUICK, curve
 
 from bnnbench import NUTS, BayesianLogisticRegression, BNNRegressor
+from bnnbench.diagnostics.chains import measure_chains
 from bnnbench.diagnostics.convergence import assess
 from bnnbench.diagnostics.verdict import Settings
 from bnnbench.diagnostics.watched import Watched
@@ -72,6 +74,19 @@ def test_real_fits_known_to_be_good():
     assert BayesianLogisticRegression(random_state=0).fit(X, y > 0).convergence().verdict == "converged"
     network = BNNRegressor(4, noise="constant", method="nuts", random_state=0).fit(*curve(50, noise=0.5))
     assert network.convergence().verdict in ("converged", "predictions agree")
+
+
+@pytest.mark.parametrize("shape", [(2, 3), (2, 4), (2, 5), (4, 30), (3, 101), (4, 5000)], ids=str)
+def test_figures_equal_arvizs_for_awkward_chains(shape):
+    plain = np.random.default_rng(0).normal(size=shape)
+    chain, draw = np.indices(shape)
+    awkward = [plain.round(), plain.cumsum(axis=1), plain * (1 + chain), 0 * plain, chain, draw % 2]
+    values = np.dstack([plain, *awkward, np.where(draw == 0, np.nan, plain)])
+    ours, axes = measure_chains(values), {"chain_axis": 0, "draw_axis": 1}
+    with np.errstate(all="ignore"):
+        r_hat = array_stats.rhat(values, method="rank", **axes)
+    np.testing.assert_allclose(ours["R-hat"], np.where(np.isnan(r_hat), np.inf, r_hat))
+    np.testing.assert_allclose(ours["bulk ESS"], array_stats.ess(values, method="bulk", **axes))
 
 
 def test_figures_equal_arvizs_on_the_exported_tree(regressor):
