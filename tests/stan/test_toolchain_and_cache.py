@@ -23,9 +23,8 @@ def new_program(tmp_path):
         f"parameters {{ real {name}; }} model {{ {name} ~ std_normal(); }}"
     )
     yield path
-    for cache in (cache_dir(), *cache_dir().glob("tests/*")):
-        for executable in list(cache.glob(f"builds/*/*/{name}")):
-            shutil.rmtree(executable.parent)
+    for executable in list(cache_dir().glob(f"builds/*/*/{name}")):
+        shutil.rmtree(executable.parent)
 
 
 @pytest.fixture
@@ -143,7 +142,18 @@ def test_a_warm_cache_is_only_read():
     assert (errors, snapshot(folder), lock.exists()) == ("", before, False)
 
 
-def test_a_killed_compile_is_redone_and_never_writes_in_cmdstan(new_program):
+def assert_two_at_once_share_the_work(program, tuned, **environment):
+    code = (
+        "from cmdstanpy import CmdStanModel; from bnnbench.stan.build import build;"
+        f"print(CmdStanModel(exe_file=build({str(program)!r}, tuned={tuned})).optimize(seed=1).converged)"
+    )
+    outputs, errors = zip(*(process.communicate() for process in [python(code, **environment) for _ in range(2)]))
+    assert outputs == ("True\n", "True\n"), errors
+    assert "".join(errors).count("Compiling") <= 1
+    assert "".join(errors).count("Fetching") <= 1
+
+
+def test_a_killed_compile_is_redone_once_and_never_writes_in_cmdstan(new_program):
     building.build("logistic")
     cmdstan = find_toolchain().cmdstan
     before = snapshot(cmdstan)
@@ -156,24 +166,17 @@ def test_a_killed_compile_is_redone_and_never_writes_in_cmdstan(new_program):
         10,
     )
 
-    assert building.compile_model(new_program).optimize(seed=1).converged
+    assert_two_at_once_share_the_work(new_program, tuned=True, CMDSTAN=str(cmdstan))
     assert snapshot(cmdstan) == before
     assert list(new_program.parent.iterdir()) == [new_program]
 
 
-def test_two_first_fits_at_once_in_a_half_installed_cache_with_spaces(new_program, tmp_path):
-    cache = cache_dir() / "tests" / "a cache with spaces"  # kept, so that only a cold run downloads
+def test_two_first_fits_at_once_in_a_half_installed_cache_with_spaces(tmp_path):
+    cache = cache_dir() / "tests" / "a cache with spaces"  # kept, so that only a cold run downloads and compiles
     if not list(cache.glob("*/installed-at")):
         (cache / "cmdstan-2.39" / "bin" / "cmdstan").mkdir(parents=True, exist_ok=True)
-    code = (
-        "from cmdstanpy import CmdStanModel; from bnnbench.stan.build import build;"
-        f"print(CmdStanModel(exe_file=build({str(new_program)!r}, tuned=False)).optimize(seed=1).converged)"
-    )
-    processes = [python(code, BNNBENCH_CACHE=str(cache), CMDSTAN="", HOME=str(tmp_path)) for _ in range(2)]
-    outputs, errors = zip(*(process.communicate() for process in processes))
-    assert outputs == ("True\n", "True\n"), errors
-    assert "".join(errors).count("Compiling") == 1
-    assert "".join(errors).count("Fetching") <= 1
+    (program := tmp_path / "small.stan").write_text("parameters { real a; } model { a ~ std_normal(); }")
+    assert_two_at_once_share_the_work(program, tuned=False, BNNBENCH_CACHE=str(cache), CMDSTAN="", HOME=str(tmp_path))
 
 
 def test_a_syntax_error_is_shown(tmp_path):
