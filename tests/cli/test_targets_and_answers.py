@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 from support import QUICK_FLAGS, cli
 
 from bnnbench import MCLMC, BayesianLogisticRegression, BNNClassifier, BNNRegressor, load
@@ -70,6 +71,8 @@ def predictions(*arguments):
 @pytest.mark.parametrize("name", CASES)
 def test_fit_and_predict_match_python(name):
     flags, model, more = CASES[name]
+    if "logistic" not in flags:
+        flags, model = f"{flags} --hidden 4", clone(model).set_params(hidden=4)
     output = cli("fit", *table_for(flags), "--report", "fit.html", *QUICK_FLAGS).stdout
     assert "40 held-out rows" in output
     assert "Judged on 40 held-out rows" in Path("fit.html").read_text()
@@ -134,8 +137,8 @@ def test_odds_ratios_are_printed_and_reported():
 
 def test_a_column_that_gives_the_target_away_is_pointed_out():
     X.assign(y=NUMBER, billed=np.exp(NUMBER)).to_csv("t.csv", index=False)
-    arguments = ["fit", "t.csv", "--target", "y", "--holdout", 0, "--report", "fit.html", *QUICK_FLAGS]
-    assert "Column 'billed' alone all but gives the target away" in cli(*arguments).stdout
+    arguments = ["fit", "t.csv", "--target", "y", "--holdout", 0, *QUICK_FLAGS]
+    assert "Column 'billed' alone all but gives the target away" in cli(*arguments, "--report", "fit.html").stdout
     assert "alone all but gives the target away" in Path("fit.html").read_text()
     assert "gives the target away" not in cli(*arguments, "--drop", "billed").stdout
 

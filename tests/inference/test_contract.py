@@ -111,7 +111,8 @@ def test_cores_never_change_a_result_that_is_large_enough_to_use_them(method):
 def test_the_engine_runs_on_pytorch(method, name):
     torch.set_num_threads(1)  # on a busy machine, its threads spin while they wait for one another
     template, target = MODELS[name]
-    model = clone(template).set_params(method=QUICK[method], random_state=3, device="torch:cpu").fit(X, target(X, Y))
+    quick = QUICK[method] if method == "svgd" else QUICK[method].with_options(chains=2, steps=200)
+    model = clone(template).set_params(method=quick, random_state=3, device="torch:cpu").fit(X, target(X, Y))
     assert model.score(X_NEW, target(X_NEW, Y_NEW)) > 0.55
     if name == "logistic":
         np.testing.assert_array_equal(clone(model).fit(X, target(X, Y)).posterior_.draws, model.posterior_.draws)

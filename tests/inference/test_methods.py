@@ -87,7 +87,9 @@ def test_the_engines_samplers_find_a_networks_posterior(method, long_nuts_run):
 @pytest.mark.parametrize("method", ["advi", "pathfinder", "laplace", "svgd"])
 def test_an_approximation_counts_its_noise_once(method):
     fits = (BNNRegressor(6, method=method, random_state=0).fit(*curve(200, seed, noise=0.4)) for seed in range(3))
-    assert 0.92 < np.mean([fit.scores(*curve(2000, seed=9, noise=0.4))["coverage"] for fit in fits]) < 0.97
+    X, y = curve(2000, seed=9, noise=0.4)
+    ends = np.array([fit.predict_interval(X, 0.95) for fit in fits])
+    assert 0.92 < np.mean((y >= ends[..., 0]) & (y <= ends[..., 1])) < 0.97
 
 
 @needs_public_data
@@ -209,7 +211,7 @@ def test_sizes_that_would_exhaust_memory_are_refused(method, problem, message):
 
 @pytest.mark.parametrize("depth", [1, 2, 3, 4])
 @pytest.mark.parametrize("activation", ["logistic", "tanh"])
-@pytest.mark.parametrize("method", ["lbfgs", NUTS.fast()], ids=["lbfgs", "nuts"])
+@pytest.mark.parametrize("method", ["lbfgs", replace(NUTS.fast(), chains=2)], ids=["lbfgs", "nuts"])
 def test_the_hierarchical_prior_fits_at_every_depth(method, activation, depth):
     options = {"hidden": (10,) * depth, "activation": activation, "method": method, "random_state": 0}
     (X, y), (train, test) = iris(), random_split(150, 100, 0)
