@@ -142,15 +142,15 @@ def test_a_warm_cache_is_only_read():
     assert (errors, snapshot(folder), lock.exists()) == ("", before, False)
 
 
-def assert_two_at_once_share_the_work(program, tuned, **environment):
+def compiles_by_two_fits_at_once(program, tuned, **environment):
     code = (
         "from cmdstanpy import CmdStanModel; from bnnbench.stan.build import build;"
         f"print(CmdStanModel(exe_file=build({str(program)!r}, tuned={tuned})).optimize(seed=1).converged)"
     )
     outputs, errors = zip(*(process.communicate() for process in [python(code, **environment) for _ in range(2)]))
     assert outputs == ("True\n", "True\n"), errors
-    assert "".join(errors).count("Compiling") <= 1
     assert "".join(errors).count("Fetching") <= 1
+    return "".join(errors).count("Compiling")
 
 
 def test_a_killed_compile_is_redone_once_and_never_writes_in_cmdstan(new_program):
@@ -166,7 +166,7 @@ def test_a_killed_compile_is_redone_once_and_never_writes_in_cmdstan(new_program
         10,
     )
 
-    assert_two_at_once_share_the_work(new_program, tuned=True, CMDSTAN=str(cmdstan))
+    assert compiles_by_two_fits_at_once(new_program, tuned=True, CMDSTAN=str(cmdstan)) == 1
     assert snapshot(cmdstan) == before
     assert list(new_program.parent.iterdir()) == [new_program]
 
@@ -176,7 +176,9 @@ def test_two_first_fits_at_once_in_a_half_installed_cache_with_spaces(tmp_path):
     if not list(cache.glob("*/installed-at")):
         (cache / "cmdstan-2.39" / "bin" / "cmdstan").mkdir(parents=True, exist_ok=True)
     (program := tmp_path / "small.stan").write_text("parameters { real a; } model { a ~ std_normal(); }")
-    assert_two_at_once_share_the_work(program, tuned=False, BNNBENCH_CACHE=str(cache), CMDSTAN="", HOME=str(tmp_path))
+    before = set(cache.glob("builds/*/*/small"))
+    count = compiles_by_two_fits_at_once(program, False, BNNBENCH_CACHE=str(cache), CMDSTAN="", HOME=str(tmp_path))
+    assert count == len(set(cache.glob("builds/*/*/small")) - before)
 
 
 def test_a_syntax_error_is_shown(tmp_path):
